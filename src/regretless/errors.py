@@ -1,6 +1,7 @@
 """The errors that are meant for the user to read."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 from itertools import islice
 
 
@@ -10,6 +11,12 @@ class InputError(ValueError):
 
 class DivergenceError(ArithmeticError):
     """Learning has left the numbers that mean anything. The message names the loss and the step."""
+
+
+def need_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Say which extra to install, if one of its modules is missing."""
+    if not all(map(find_spec, modules)):
+        raise InputError(f'{purpose} needs an extra. In a clone: pip install ".[{extra}]"')
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -1,8 +1,5 @@
 """Model-based reinforcement learning. It needs the extra `control`."""
 
-from importlib.util import find_spec
+from regretless.errors import need_extra
 
-from regretless.errors import InputError
-
-if not all(map(find_spec, ("equinox", "filelock", "gymnasium", "optax"))):
-    raise InputError('Reinforcement learning needs an extra. In a clone: pip install ".[control]"')
+need_extra("control", "Reinforcement learning", "equinox", "filelock", "gymnasium", "optax")
