@@ -51,8 +51,12 @@ if TYPE_CHECKING:
     from regretless.control.tabular.dyna import QLearning as QLearning
     from regretless.control.trainer import train as train
     from regretless.control.training import Training as Training
+    from regretless.errors import ConflictError as ConflictError
     from regretless.errors import DivergenceError as DivergenceError
     from regretless.errors import InputError as InputError
+    from regretless.errors import NotFoundError as NotFoundError
+    from regretless.errors import StoreError as StoreError
+    from regretless.live.experiment import Experiment as Experiment
     from regretless.trials.characteristics import Characteristics as Characteristics
     from regretless.trials.design import Design as Design
     from regretless.trials.entries import allocate as allocate
@@ -67,6 +71,7 @@ _HOMES = {
     "Bandit": "bandits.bandit",
     "Characteristics": "trials.characteristics",
     "Comparison": "bandits.comparison",
+    "ConflictError": "errors",
     "Design": "trials.design",
     "DivergenceError": "errors",
     "EpsilonGreedy": "bandits.policies.epsilon_greedy",
@@ -81,7 +86,9 @@ _HOMES = {
     "KernelUCB": "bandits.policies.kernel_ucb",
     "LinTS": "bandits.policies.lints",
     "LinUCB": "bandits.policies.linucb",
+    "NotFoundError": "errors",
     "Policy": "bandits.policies.base",
+    "StoreError": "errors",
     "Thompson": "bandits.policies.thompson",
     "TopTwo": "bandits.policies.top_two",
     "UCB": "bandits.policies.ucb",
@@ -94,7 +101,7 @@ _HOMES = {
     "trial": "trials.simulator",
 }
 __all__ = list(_HOMES)
-# These need the extra `control`, so `import *` leaves them out.
+# These need an extra, so `import *` leaves them out.
 _HOMES |= {
     "Agent": "control.agent",
     "BNN": "control.models.bnn",
@@ -103,6 +110,7 @@ _HOMES |= {
     "DynaQ": "control.tabular.dyna",
     "DynaQPlus": "control.tabular.dyna",
     "Ensemble": "control.models.ensemble",
+    "Experiment": "live.experiment",
     "GP": "control.models.gp",
     "ICEM": "control.planners.icem",
     "MBPO": "control.agents.mbpo",

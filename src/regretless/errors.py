@@ -9,6 +9,18 @@ class InputError(ValueError):
     """A mistake in a setting, a file or a call. The message names the cause and the fix."""
 
 
+class NotFoundError(InputError):
+    """A store has no experiment or decision by that name."""
+
+
+class ConflictError(InputError):
+    """A call contradicts what a store already holds."""
+
+
+class StoreError(OSError):
+    """A store cannot be read or written. The call may have taken effect, and is safe to repeat."""
+
+
 class DivergenceError(ArithmeticError):
     """Learning has left the numbers that mean anything. The message names the loss and the step."""
 

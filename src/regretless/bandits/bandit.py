@@ -20,7 +20,7 @@ from regretless.limits import LARGEST_REWARD
 from regretless.numerics.arrays import Ints
 from regretless.numerics.compiling import entry
 from regretless.numerics.streams import Purpose, resolve_seed, run_keys
-from regretless.storage.atomic import PathLike
+from regretless.storage.archive import Place
 from regretless.tables.contexts import Contexts, read_context, read_contexts
 
 if TYPE_CHECKING:
@@ -211,18 +211,22 @@ class Bandit(Generic[Arm]):
                 self._learner.remove_arm(position)
             self._adopt(state)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: Place) -> None:
         """Write the bandit to a file, atomically. Loaded, it continues exactly as this one does."""
         # Writing under the lock keeps an older state from replacing a newer one.
         with self._lock:
             saving.save(path, self._policy, self._state, self._learner)
 
     @classmethod
-    def load(cls, path: PathLike, policy: type[Policy] | None = None) -> Self:
+    def load(cls, path: Place, policy: type[Policy] | None = None) -> Self:
         """Read a saved bandit. If its policy is your own, pass that class."""
         bandit = cls.__new__(cls)
         bandit._open(*saving.load(path, policy))
         return bandit
+
+    def parts(self) -> tuple[Policy, State, "Learner | None"]:
+        """What the bandit is made of, uncopied. It is for the package's own use."""
+        return self._policy, self._state, self._learner
 
     def __getstate__(self) -> Any:
         with self._lock:

@@ -15,8 +15,7 @@ from regretless.bandits.policies.contextual import ContextualPolicy
 from regretless.bandits.policies.registry import POLICIES
 from regretless.bandits.state import State
 from regretless.errors import InputError
-from regretless.storage.archive import Arrays, read_archive, write_archive
-from regretless.storage.atomic import PathLike
+from regretless.storage.archive import Arrays, Place, read_archive, write_archive
 
 if TYPE_CHECKING:
     from regretless.bandits.contextual.learner import Learner
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 KIND, VERSION = "bandit", 2  # Version 1 is version 2 without a learner.
 
 
-def save(path: PathLike, policy: Policy, state: State, learner: "Learner | None") -> None:
+def save(path: Place, policy: Policy, state: State, learner: "Learner | None") -> None:
     learned, arrays = parts_of(state, learner)
     values = {
         "arms": [_literal(arm) for arm in state.arms],
@@ -35,7 +34,7 @@ def save(path: PathLike, policy: Policy, state: State, learner: "Learner | None"
     write_archive(path, KIND, VERSION, values, arrays)
 
 
-def load(path: PathLike, own_class: type[Policy] | None) -> tuple[Policy, State, "Learner | None"]:
+def load(path: Place, own_class: type[Policy] | None) -> tuple[Policy, State, "Learner | None"]:
     values, arrays = read_archive(path, KIND, VERSION)
     name = values["policy"]
     kind = own_class or POLICIES.get(name)

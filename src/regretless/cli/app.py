@@ -12,6 +12,7 @@ from regretless.cli.allocate import allocate
 from regretless.cli.analyze import analyze
 from regretless.cli.diagnose import diagnose
 from regretless.cli.evaluate import evaluate
+from regretless.cli.serve import serve
 from regretless.cli.simulate import simulate
 from regretless.cli.train import train
 from regretless.cli.trial import trial
@@ -31,6 +32,7 @@ app.command(no_args_is_help=True)(analyze)
 app.command(no_args_is_help=True)(trial)
 app.command(no_args_is_help=True)(train)
 app.command(no_args_is_help=True)(diagnose)
+app.command()(serve)
 
 
 def _print_version(wanted: bool) -> None:

@@ -16,9 +16,11 @@ from regretless.storage.atomic import PathLike, replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_BANDS = "Bands and bars are 95% intervals."
+
 
 def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(**values)
+    return _templates().get_template(template).render(version=__version__, **values)
 
 
 def write_page(
@@ -26,16 +28,25 @@ def write_page(
     display: Display,
     figures: Mapping[str, "Figure"],
     preface: Mapping[str, str] | None = None,
-    bands: str = "Bands and bars are 95% intervals.",
+    bands: str = _BANDS,
 ) -> None:
-    """`preface` holds paragraphs by their headings, to stand before the results."""
-    images = {title: _data_url(figure) for title, figure in figures.items()}
-    words = {heading: printable(text) for heading, text in (preface or {}).items()}
-    page = render(
-        "page.html", display=display, images=images, preface=words, bands=bands, version=__version__
-    )
+    page = page_of(display, figures, preface, bands)
     with replacing(path) as file:
         file.write(page.encode(errors="backslashreplace"))
+
+
+def page_of(
+    display: Display,
+    figures: Mapping[str, "Figure"],
+    preface: Mapping[str, str] | None = None,
+    bands: str = _BANDS,
+    links: Mapping[str, str] | None = None,
+) -> str:
+    """`preface` holds paragraphs by their headings, and `links` addresses by their texts."""
+    images = {title: _data_url(figure) for title, figure in figures.items()}
+    words = {heading: printable(text) for heading, text in (preface or {}).items()}
+    values = {"display": display, "images": images, "preface": words, "links": links or {}}
+    return render("page.html", title=display.title, bands=bands, **values)
 
 
 @cache

@@ -4,9 +4,11 @@ The header names the kind of object and the version of that kind's layout. Zip c
 damage.
 """
 
+import io
 import json
 import zipfile
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +19,23 @@ from regretless.errors import InputError
 from regretless.storage.atomic import PathLike, replacing
 
 Arrays = dict[str, NDArray[Any]]
+Place = PathLike | io.BytesIO
 
 
 def write_archive(
-    path: PathLike, kind: str, version: int, values: Mapping[str, Any], arrays: Arrays
+    path: Place, kind: str, version: int, values: Mapping[str, Any], arrays: Arrays
 ) -> None:
     """Atomically write JSON `values` and named `arrays`."""
     header = json.dumps({"kind": kind, "version": version, "values": values}).encode()
-    with replacing(path) as file:
+    with nullcontext(path) if isinstance(path, io.BytesIO) else replacing(path) as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
 
 
-def read_archive(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
+def read_archive(path: Place, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
     """Read back the values and arrays of a `kind` whose newest known layout is `version`."""
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        file = path if isinstance(path, io.BytesIO) else Path(path).open("rb")  # noqa: SIM115
+        with file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
         header = json.loads(arrays.pop("header").tobytes())
         found_kind, found_version, values = header["kind"], header["version"], header["values"]

@@ -5,8 +5,8 @@ import polars as pl
 from regretless.storage.atomic import PathLike, replacing
 
 
-def write_csv(frame: pl.DataFrame, path: PathLike) -> None:
+def write_csv(frame: pl.DataFrame | pl.LazyFrame, path: PathLike) -> None:
     """Write atomically. Text that a spreadsheet would run as a formula gets a leading quote."""
-    guarded = frame.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
+    guard = pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
     with replacing(path) as file:
-        guarded.write_csv(file, include_bom=True, quote_style="non_numeric")
+        frame.lazy().with_columns(guard).sink_csv(file, include_bom=True, quote_style="non_numeric")

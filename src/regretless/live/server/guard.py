@@ -1,0 +1,115 @@
+"""What stands before every route: keys, the size of bodies, overload, errors as JSON, metrics."""
+
+import asyncio
+import base64
+import binascii
+import hmac
+import logging
+import re
+import time
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from regretless.errors import InputError
+from regretless.limits import LARGEST_BODY
+from regretless.live.server.keys import Keys
+from regretless.live.server.metrics import Metrics
+from regretless.live.server.replies import RefusalError, refusal
+
+_FOR_CLIENTS = re.compile(r"/experiments/[^/]+/(decisions|rewards)(/batch)?|/ofrep/.*", re.DOTALL)
+_MOST_BYTES = 16 * LARGEST_BODY  # in all the bodies that are held at once
+_UPLOAD_SECONDS = 30
+_TOO_LARGE = f"A body may have {LARGEST_BODY:,} bytes. Send smaller batches."
+_log = logging.getLogger("regretless.serve")
+
+
+class Guard:
+    """Plain ASGI, since it runs for every decision. It puts the body in `scope["body"]`."""
+
+    def __init__(self, app: ASGIApp, keys: Keys, metrics: Metrics, most_waiting: int) -> None:
+        self._app, self._metrics, self._most_waiting = app, metrics, most_waiting
+        self._admin, self._client = keys.admin.encode(), keys.client.encode()
+        self._waiting = self._bytes = 0
+        metrics.waiting.set_function(lambda: self._waiting)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status, held = time.perf_counter(), 0, 0
+
+        async def watched(message: Message) -> None:
+            nonlocal status
+            status = status or message["status"]
+            await send(message)
+
+        self._waiting += 1
+        try:
+            scope["body"] = b""
+            if scope["path"] != "/health":
+                headers = dict(scope["headers"])
+                self._authorize(scope, headers)
+                held = self._admit(scope, headers)
+                if held:
+                    scope["body"] = await _whole_body(receive)
+            await self._app(scope, receive, watched)
+        except (RefusalError, InputError, OSError) as error:
+            if not status:
+                await refusal(error, scope["path"])(scope, receive, watched)
+        except Exception:
+            _log.exception("A request failed.")
+            if not status:
+                fault = RefusalError(500, "The server failed, and has logged why.")
+                await refusal(fault, scope["path"])(scope, receive, watched)
+        finally:
+            self._waiting -= 1
+            self._bytes -= held
+            route = getattr(scope.get("route"), "path", "")
+            self._metrics.count(route, status, time.perf_counter() - started)
+
+    def _authorize(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer":
+            # A browser repeats Basic unasked, even for another site's form, so it may only read.
+            reads = scheme.lower() == b"basic" and scope["method"] == "GET"
+            key = _password(key) if reads else headers.get(b"x-api-key", b"")
+        if hmac.compare_digest(key := key.strip(), self._client):
+            if not (scope["method"] == "POST" and _FOR_CLIENTS.fullmatch(scope["path"])):
+                raise RefusalError(403, "The client key can only decide and reward.")
+        elif not hmac.compare_digest(key, self._admin):
+            raise RefusalError(401, "Send a valid key, in the header 'Authorization: Bearer KEY'.")
+
+    def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> int:
+        """Reserve room for the body, and return how much."""
+        chunked = b"transfer-encoding" in headers
+        size = LARGEST_BODY // 64 if chunked else int(headers.get(b"content-length", 0))
+        if size > LARGEST_BODY:
+            raise RefusalError(413, _TOO_LARGE)
+        full = self._waiting > self._most_waiting or self._bytes + size > _MOST_BYTES
+        if full and scope["path"] != "/metrics":
+            raise RefusalError(503, "The server is overloaded. Try again shortly.")
+        self._bytes += size
+        return size
+
+
+def _password(credentials: bytes) -> bytes:
+    try:
+        return base64.b64decode(credentials).partition(b":")[2]
+    except binascii.Error:
+        return b""
+
+
+async def _whole_body(receive: Receive) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_UPLOAD_SECONDS):
+            while True:
+                message = await receive()
+                if message["type"] != "http.request":
+                    raise RefusalError(400, "The body ended early.")
+                body += message["body"]
+                if len(body) > LARGEST_BODY:
+                    raise RefusalError(413, _TOO_LARGE)
+                if not message.get("more_body"):
+                    return bytes(body)
+    except TimeoutError:
+        raise RefusalError(408, f"The body took over {_UPLOAD_SECONDS} seconds.") from None

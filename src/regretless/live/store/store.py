@@ -1,0 +1,102 @@
+"""A store: a database at a URL, brought up to date, and transactions on it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from regretless.errors import InputError, StoreError
+from regretless.live.store.databases import PostgreSQL, SQLite
+from regretless.live.store.schema import REVISION, VERSION_TABLE, heads
+from regretless.storage.atomic import PathLike
+
+DEFAULT = "sqlite:///regretless.db"
+_FORMS = "A store is sqlite:///FILE or postgresql://USER@HOST/DATABASE"
+
+
+class Store:
+    """`failing` says whether the last transaction failed for the database's sake."""
+
+    def __init__(self, url: PathLike, *, create: bool = True) -> None:
+        self.database, self.failing = _database(os.fspath(url), create), False
+        self._process = os.getpid()
+        self._faults = (
+            StoreError,
+            sa.exc.SQLAlchemyError,
+            self.database.engine.dialect.loaded_dbapi.Error,
+        )
+        try:
+            self._upgrade()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def begin(self, *, write: bool, schema: bool = False) -> Iterator[sa.Connection]:
+        """A transaction that is on disk when the block ends. One that only reads sees one moment.
+
+        With `schema`, no other such transaction runs meanwhile.
+        """
+        with self._using(), self.database.begin(write=write, schema=schema) as connection:
+            yield connection
+
+    def scrub(self) -> None:
+        """Overwrite what was deleted, as far as the database lets us."""
+        with self._using():
+            self.database.scrub()
+
+    def names(self) -> list[str]:
+        with self.begin(write=False) as connection:
+            return list(connection.scalars(sa.select(heads.c.name).order_by(heads.c.name)))
+
+    def close(self) -> None:
+        self.database.engine.dispose()
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        if self._process != os.getpid():  # A forked child must not use its parent's connections.
+            self._process = os.getpid()
+            self.database.engine.dispose(close=False)
+        try:
+            yield
+        except self._faults as error:
+            self.failing = True
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise StoreError(f"Cannot use the store {self.database.name}: {cause}.") from error
+        self.failing = False
+
+    def _upgrade(self) -> None:
+        with self.begin(write=False) as connection:
+            found = None
+            if sa.inspect(connection).has_table(VERSION_TABLE):
+                found = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if found == REVISION:
+            return
+        if found and int(found) > int(REVISION):
+            raise InputError(
+                f"{self.database.name} has schema version {found}, and this regretless reads up to "
+                f"{REVISION}. Upgrade regretless."
+            )
+        from alembic import command, config
+
+        with self.begin(write=True, schema=True) as connection:
+            options = config.Config(attributes={"connection": connection})
+            scripts = str(Path(__file__).with_name("migrations")).replace("%", "%%")
+            options.set_main_option("script_location", scripts)
+            command.upgrade(options, REVISION)
+
+
+def _database(text: str, create: bool) -> SQLite | PostgreSQL:
+    if "://" not in text and not text.startswith(("sqlite:", "postgres")):
+        return SQLite(text, create=create)
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(f"{_FORMS}, and this is neither.") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return PostgreSQL(url)
+    if url.get_backend_name() != "sqlite" or url.host:
+        raise InputError(f"{_FORMS}, not {url.difference_update_query(['password'])}.")
+    return SQLite(url.database, create=create)
