@@ -10,7 +10,7 @@ from regretless.live.server.app import UVICORN
 app = FastAPI()
 
 
-@app.post("/empty")
+@app.post("/empty/decisions")
 async def empty() -> dict[str, str]:
     return {}
 

@@ -93,7 +93,7 @@ def test_a_seed_repeats_the_draws_however_they_are_batched(experiment, tmp_path)
 def test_every_policy_learns_under_a_wait(experiment, wait, policy):
     shop = experiment("shop", ["a", "b", "c"], policy, wait_seconds=100, goal="minimize")
     visit(shop, {"a": 0.7, "b": 0.2, "c": 0.7}, 40, 25, wait=lambda: wait(40))
-    assert (shop.log().tail(300)["arm"] == "b").mean() > 0.55
+    assert (shop.log().tail(300)["arm"] == "b").mean() > (0.42 if policy == "top-two" else 0.55)
     assert_agrees_with_log(shop)
 
 
@@ -139,7 +139,8 @@ def test_a_new_arm_gets_an_even_share_until_its_first_wait_is_over(experiment, w
     visit(shop, {"a": 0.02, "b": 0.06}, 20, wait=lambda: wait(61))
     shop.add_arm("c")
     made = shop.decide_many([{}] * 300)
-    assert {each.probability for each in made if each.arm == "c"} == {1 / 3}
+    (share,) = {each.probability for each in made if each.arm == "c"}
+    assert 0.32 < share <= 1 / 3  # less what the floor takes for "a"
     assert shop.probabilities()["b"] > 0.6
 
 

@@ -52,8 +52,7 @@ async def _on(request: Request, job: Callable[[Experiment], Any]) -> Response:
 @router.get("")
 async def list_experiments(request: Request) -> Response:
     """The experiments' names."""
-    service = request.app.service
-    return reply({"experiments": await service.run(service.store.names)})
+    return reply({"experiments": await request.app.service.names()})
 
 
 @router.put("/{name}", **documented(Terms, name=str))

@@ -17,7 +17,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regretless._version import __version__
-from regretless.errors import InputError, NotFoundError, StoreError
+from regretless.errors import InputError, NotFoundError
 from regretless.live.server import admin, ofrep, pages, traffic
 from regretless.live.server.guard import Guard
 from regretless.live.server.keys import SHORTEST_IN_PUBLIC, Keys, find_keys
@@ -50,10 +50,7 @@ async def health(request: Request) -> Response:
     """Needs no key. It is 503 from a failure of the store until that can be read again."""
     service = request.app.service
     if service.store.failing:
-        try:
-            await service.run(service.store.names)
-        except StoreError:
-            raise RefusalError(503, "The store is unavailable.") from None
+        await service.names()
     return reply({"status": "ok"})
 
 
@@ -67,7 +64,7 @@ async def metrics(request: Request) -> Response:
 
 async def _unrouted(request: Request, error: Any) -> Response:
     message = f"{error.detail}: {request.method} {request.scope['path']}. /docs lists the routes."
-    return refusal(RefusalError(error.status_code, message), request.scope["path"])
+    return refusal(RefusalError(error.status_code, message), request.scope)
 
 
 async def _for_the_guard(request: Request, error: Exception) -> Response:

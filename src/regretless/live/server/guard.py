@@ -17,6 +17,7 @@ from regretless.live.server.metrics import Metrics
 from regretless.live.server.replies import RefusalError, refusal
 
 _FOR_CLIENTS = re.compile(r"/experiments/[^/]+/(decisions|rewards)(/batch)?|/ofrep/.*", re.DOTALL)
+_ALWAYS_ANSWERED = ("/health", "/metrics")
 _MOST_BYTES = 16 * LARGEST_BODY  # in all the bodies that are held at once
 _UPLOAD_SECONDS = 30
 _TOO_LARGE = f"A body may have {LARGEST_BODY:,} bytes. Send smaller batches."
@@ -35,34 +36,32 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status, held = time.perf_counter(), 0, 0
+        started, status, held = time.perf_counter(), 0, None
 
         async def watched(message: Message) -> None:
             nonlocal status
             status = status or message["status"]
             await send(message)
 
-        self._waiting += 1
         try:
-            scope["body"] = b""
-            if scope["path"] != "/health":
-                headers = dict(scope["headers"])
+            path, headers = scope["path"], dict(scope["headers"])
+            if path != "/health":
                 self._authorize(scope, headers)
-                held = self._admit(scope, headers)
-                if held:
-                    scope["body"] = await _whole_body(receive)
+            if path not in _ALWAYS_ANSWERED:
+                held = self._admit(headers)
+            scope["body"] = await _whole_body(receive) if held else b""
             await self._app(scope, receive, watched)
         except (RefusalError, InputError, OSError) as error:
             if not status:
-                await refusal(error, scope["path"])(scope, receive, watched)
+                await refusal(error, scope)(scope, receive, watched)
         except Exception:
             _log.exception("A request failed.")
             if not status:
                 fault = RefusalError(500, "The server failed, and has logged why.")
-                await refusal(fault, scope["path"])(scope, receive, watched)
+                await refusal(fault, scope)(scope, receive, watched)
         finally:
-            self._waiting -= 1
-            self._bytes -= held
+            if held is not None:
+                self._waiting, self._bytes = self._waiting - 1, self._bytes - held
             route = getattr(scope.get("route"), "path", "")
             self._metrics.count(route, status, time.perf_counter() - started)
 
@@ -78,16 +77,15 @@ class Guard:
         elif not hmac.compare_digest(key, self._admin):
             raise RefusalError(401, "Send a valid key, in the header 'Authorization: Bearer KEY'.")
 
-    def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> int:
-        """Reserve room for the body, and return how much."""
+    def _admit(self, headers: dict[bytes, bytes]) -> int:
+        """Reserve a place, and room for the body. Returns how much room."""
         chunked = b"transfer-encoding" in headers
         size = LARGEST_BODY // 64 if chunked else int(headers.get(b"content-length", 0))
         if size > LARGEST_BODY:
             raise RefusalError(413, _TOO_LARGE)
-        full = self._waiting > self._most_waiting or self._bytes + size > _MOST_BYTES
-        if full and scope["path"] != "/metrics":
+        if self._waiting >= self._most_waiting or self._bytes + size > _MOST_BYTES:
             raise RefusalError(503, "The server is overloaded. Try again shortly.")
-        self._bytes += size
+        self._waiting, self._bytes = self._waiting + 1, self._bytes + size
         return size
 
 

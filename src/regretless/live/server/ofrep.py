@@ -40,7 +40,7 @@ async def evaluate_flag(request: Request) -> Response:
 async def evaluate_all_flags(request: Request) -> Response:
     """Prefetch every experiment's arm. None counts as shown until it is evaluated singly."""
     service, asks = request.app.service, [_ask_of(request)]
-    names = await service.run(service.store.names)
+    names = await service.names()
 
     async def prefetched(name: str) -> dict[str, Any] | None:
         try:

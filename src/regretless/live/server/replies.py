@@ -6,9 +6,11 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Scope
 
 from regretless.errors import ConflictError, InputError, NotFoundError
 
+_ASK_FOR_THE_KEY = 'Basic realm="regretless: any name, and the admin key"'  # in a browser
 _OFREP_CODES = {404: "FLAG_NOT_FOUND", 400: "INVALID_CONTEXT"}
 
 
@@ -52,18 +54,14 @@ def ofrep_failure(error: Exception) -> tuple[int, dict[str, str]]:
     return status, {"errorCode": code, "errorDetails": str(error)}
 
 
-def refusal(error: Exception, path: str) -> Response:
-    status, content = status_of(error), {"error": str(error)}
+def refusal(error: Exception, scope: Scope) -> Response:
+    status, content, path = status_of(error), {"error": str(error)}, scope["path"]
     if path.startswith("/ofrep/"):
         status, content = ofrep_failure(error)
         if key := path.partition("/flags/")[2]:
             content["key"] = key
-    headers = {
-        # Basic makes a browser ask for the key.
-        401: {"WWW-Authenticate": 'Basic realm="regretless: any name, and the admin key", Bearer'},
-        413: {"Connection": "close"},
-        503: {"Retry-After": "1"},
-    }
+    challenge = _ASK_FOR_THE_KEY if scope["method"] == "GET" else "Bearer"
+    headers = {401: {"WWW-Authenticate": challenge}, 503: {"Retry-After": "1"}}
     return reply(content, status, headers.get(status))
 
 

@@ -20,6 +20,7 @@ from regretless.live.warming import WARMING
 Result = TypeVar("Result")
 DEADLINE = 10.0  # seconds that a commit may take before its callers are told to try again
 _MOST_QUEUED = 5 * MOST_IN_A_BATCH  # messages for one experiment
+_UNAVAILABLE = "The store is unavailable. Try again with the same id."
 _log = logging.getLogger("regretless.serve")
 
 
@@ -62,6 +63,14 @@ class Service:
         """For all but decisions and rewards. A shutdown may cut it off, which a commit survives."""
         return await anyio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=self._limiter)
 
+    async def names(self) -> list[str]:
+        """The experiments' names, without waiting behind long jobs."""
+        reading = asyncio.get_running_loop().run_in_executor(self._committers, self.store.names)
+        try:
+            return await asyncio.wait_for(reading, DEADLINE)
+        except (StoreError, TimeoutError):
+            raise StoreError(_UNAVAILABLE) from None
+
     def submit(
         self, name: str, task: Callable[..., Sequence[Any]], messages: list[Any]
     ) -> asyncio.Future[list[Any]]:
@@ -71,7 +80,7 @@ class Service:
             line = self._lines[name] = _Line()
             line.task = loop.create_task(self._serve(name, line))
         if line.is_stuck:
-            raise _stuck()
+            raise StoreError(_UNAVAILABLE)
         if line.queued + len(messages) > _MOST_QUEUED:
             raise RefusalError(503, "The experiment is overloaded. Try again shortly.")
         line.calls.append(((task, messages), answer := loop.create_future()))
@@ -90,7 +99,7 @@ class Service:
             commit = loop.run_in_executor(self._committers, self._commit, name, calls)
             while not (await asyncio.wait([commit], timeout=DEADLINE))[0]:
                 if not WARMING.locked():
-                    _settle([*group, *line.calls], _stuck())
+                    _settle([*group, *line.calls], StoreError(_UNAVAILABLE))
                     line.calls, line.queued, line.is_stuck = [], 0, True
             line.is_stuck = False
             _settle(group, commit.exception() or commit.result())
@@ -101,20 +110,16 @@ class Service:
             answers = self.experiment(name).keeper.work(calls)
         except NotFoundError:
             self._experiments.pop(name, None)
-            raise
+            # What these errors go on to say is for admins: other names, the database's address.
+            raise NotFoundError(f"There is no experiment {name!r}.") from None
         except StoreError as error:
             if str(error) != self._last_fault:
                 self._last_fault = str(error)
                 _log.error("%s", error)
-            # The cause may name the database's host and user, which clients need not know.
-            raise StoreError("The store is unavailable. Try again with the same id.") from None
+            raise StoreError(_UNAVAILABLE) from None
         self._last_fault = ""
         self.metrics.group_size.observe(sum(len(messages) for _, messages in calls))
         return answers
-
-
-def _stuck() -> RefusalError:
-    return RefusalError(503, "The store does not answer. Try again with the same id.")
 
 
 def _settle(group: list[tuple[Call, asyncio.Future[Any]]], outcome: Any) -> None:
