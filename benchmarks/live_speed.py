@@ -88,12 +88,14 @@ def spread(values, digits=0):
     return f"{middle} ({low} to {high})"
 
 
+def header(*names):
+    print(f"| Store | {' | '.join(names)} |\n{'| --- ' * (1 + len(names))}|")
+
+
 def rates(folder, turns, seconds):
     """Decisions a second. Rewards come on top, and a wait of one second keeps lessons coming."""
-    print(
-        "| Store | Work | Single | Of empty | p50, p99 (ms) | Batch of 1,000 | Times single | p50, p99 (ms) |"
-    )
-    print("| --- " * 8 + "|")
+    times = "p50, p99 (ms)"
+    header("Work", "Single", "Of empty", times, "Batch of 1,000", "Times single", times)
     idle = []
     with running("benchmarks.empty_route") as (_, empty):
         for kind, store in stores(folder):
@@ -125,10 +127,7 @@ def rates(folder, turns, seconds):
 
 def restarts(folder, turns, seconds):
     """From starting the process to the first decision, after kill -9."""
-    print(
-        "| Store | Decisions | Restart (s) | Memory (MB) | Single decisions a second | Page (s) | Peak memory (MB) |"
-    )
-    print("| --- " * 7 + "|")
+    header("Decisions", "Restart (s)", "Memory (MB)", "Singles a second", "Page (s)", "Peak (MB)")
     random = np.random.default_rng(1)
     for kind, store in stores(folder):
         terms = {"reward_mode": "conversions", "wait_seconds": 1, "seed": 1, "store": store}
@@ -149,8 +148,8 @@ def restarts(folder, turns, seconds):
                     rate = load(http, path, 0, "unit", seconds, size)[0] * 20 / 21
                     page = http.get("/dashboard/long").raise_for_status().elapsed.total_seconds()
                     peak = megabytes(process, "VmHWM")
-                cells = f"{spread(times, 2)} | {spread(memory)} | {rate:,.0f} | {page:.0f} | {peak:,.0f}"
-                print(f"| {kind} | {size:,} | {cells} |", flush=True)
+                cells = f"{spread(times, 2)} | {spread(memory)} | {rate:,.0f} | {page:.0f}"
+                print(f"| {kind} | {size:,} | {cells} | {peak:,.0f} |", flush=True)
 
 
 def megabytes(process, field):

@@ -48,7 +48,7 @@ def test_from_the_list_to_a_winner(server, page):
         page.reload()
         (effect,) = shop.analyze().summary().to_dicts()
         made = dict(shop.log()["arm"].value_counts().rows())
-    assert page.locator("strong").inner_text().startswith(f"“{ARM}” is the winner.")
+    assert page.locator("strong").inner_text().startswith(f"“{ARM}” wins.")
     assert table_under(page, "Decisions, and what is still out") == [
         ["control", f"{made['control']:,}", "0", "0", ""],
         [ARM, f"{made[ARM]:,}", "1", "1", "7"],

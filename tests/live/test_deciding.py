@@ -47,7 +47,7 @@ def test_a_visitor_keeps_an_arm_in_each_of_two_experiments_independently(experim
 @pytest.mark.parametrize("policy", ["fixed:arm=c", "epsilon-greedy:epsilon=0", "ucb:c=0.01"])
 def test_a_deterministic_policy_logs_the_probability_that_was_used(experiment, policy):
     history = {"arm": list("abcde"), "reward": [0, 0, 1, 0, 0]}
-    shop = experiment("shop", "a b c d e".split(), policy, min_share=0.01, history=history)
+    shop = experiment("shop", ["a", "b", "c", "d", "e"], policy, min_share=0.01, history=history)
     made = shop.decide_many([{}] * 10_000)
     shares = dict.fromkeys("abcde", 0.01) | {"c": 0.96}
     assert shop.probabilities() == pytest.approx(shares)
@@ -73,7 +73,7 @@ def test_no_floor_never_draws_an_arm_without_probability(experiment):
 
 
 def test_probabilities_are_the_bandits_own_above_the_floor(experiment):
-    shop, twin = experiment(arms=list("abc"), min_share=0), rl.Bandit("a b c".split())
+    shop, twin = experiment(arms=list("abc"), min_share=0), rl.Bandit(["a", "b", "c"])
     visit(shop, {"a": 0.3, "b": 0.35, "c": 0.2}, 10, 20)
     twin.learn_many(*shop.log().select("arm", "reward"))
     assert shop.probabilities() == pytest.approx(twin.probabilities())

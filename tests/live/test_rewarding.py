@@ -124,16 +124,16 @@ def test_two_openers_match_a_plain_account(experiment, wait, name, mode, sums, s
     terms = {"reward_mode": mode, "wait_seconds": 1_000, "keep": "sum" if sums else "first"}
     shops = [experiment(str(name), **terms) for _ in range(2)]
     now, made, events, on_time = 0, {}, {}, {}
-    for turn, (kind, *given) in enumerate(steps):
+    for turn, (kind, *told) in enumerate(steps):
         shop = shops[turn % 2]
         if kind == "decide":
-            shop.decide(id=given[0])
-            made.setdefault(given[0], now)
+            shop.decide(id=told[0])
+            made.setdefault(told[0], now)
         elif kind == "wait":
-            wait(given[0])
-            now += given[0]
+            wait(told[0])
+            now += told[0]
         elif kind == "reward":
-            key, event, amount = given
+            key, event, amount = told
             if key not in made or events.get((key, event), amount) != amount:
                 with pytest.raises(rl.ConflictError if key in made else rl.NotFoundError):
                     shop.reward(key, amount, event)

@@ -76,7 +76,7 @@ def test_every_route_but_health_needs_a_key_and_the_clients_opens_few(server):
     name, allowed = server.create().rpartition("/")[2], set()
     paths = server.admin.get("/openapi.json").json()["paths"] | {"/openapi.json": ["get"]}
     with server.caller() as nobody, server.caller(ADMIN + "x") as stranger:
-        for route, method in ((route, each) for route in paths for each in paths[route]):
+        for route, method in ((key, each) for key in paths for each in paths[key]):
             path = route.format(name=name)
             for caller in (nobody, stranger):
                 assert caller.request(method, path).status_code == (

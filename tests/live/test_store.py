@@ -34,7 +34,7 @@ def test_the_migrations_make_the_schema_even_when_they_race(store):
 def test_a_store_of_a_later_release_is_refused(experiment):
     with experiment().keeper.store.begin(write=True) as connection:
         connection.execute(sa.text(f"UPDATE {VERSION_TABLE} SET version_num = '99'"))
-    with pytest.raises(rl.InputError, match="schema version 99.*Upgrade"):
+    with pytest.raises(rl.InputError, match=r"schema version 99.*Upgrade"):
         experiment()
 
 

@@ -1,5 +1,6 @@
 """`regretless serve`."""
 
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ def serve(
 
     The keys come from REGRETLESS_ADMIN_KEY and REGRETLESS_CLIENT_KEY, or are generated.
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and steal a core.
     from regretless.live.server import app
 
     app.serve(

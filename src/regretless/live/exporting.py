@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,7 @@ class Log:
     """The decisions and rewards that an experiment had when this was made."""
 
     def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._features = keeper, set[str]()
+        self.reading, self._features = keeper.reading, set[str]()
         with keeper.reading() as ledger:
             self.head, self.plan = ledger.head, plan_in(ledger)
             oldest = lessons.first_after(ledger, 0, self.head.decisions, -np.inf)
@@ -68,15 +67,14 @@ class Log:
         after, last = max(after, self.start), self.head.decisions if last is None else last
         step = min(_MOST_CELLS // len(self.plan.arms), 20_000)
         for start in range(after, max(last, after + 1), step):
-            with self._keeper.reading() as ledger:
-                ledger.head = replace(ledger.head, base=self.head.base)
+            with self.reading() as ledger:
                 frame = self._stretch(ledger, start, min(start + step, last), bare)
             yield frame
 
     def rewards(self) -> Iterator[pl.DataFrame]:
         """Every reward as it was reported."""
         for start in range(0, max(self.head.rewards, 1), 20_000):
-            with self._keeper.reading() as ledger:
+            with self.reading() as ledger:
                 rows = ledger.between(_EVENTS, start, min(start + 20_000, self.head.rewards))
                 frame = frame_of(_EVENTS, rows.all())
             event = pl.col("event").replace("", None)

@@ -60,10 +60,16 @@ class Status(Displayed):
             "arms": arms,
         }
 
+    def shown(self) -> list[int]:
+        """The positions of the arms that a table has room for."""
+        if self._summary.height <= MOST_SHOWN:
+            return list(range(self._summary.height))
+        chances = self._summary["prob_best"]
+        return chances.arg_sort(descending=True, nulls_last=True).head(MOST_SHOWN).to_list()
+
     def display(self) -> Display:
         plan, arms = self.plan, self._summary.to_dicts()
-        shown = sorted(arms, key=lambda arm: -(arm["prob_best"] or 0))
-        shown = shown[:MOST_SHOWN] if len(arms) > MOST_SHOWN else arms
+        shown = [arms[at] for at in self.shown()]
         scale = max(abs(arm["mean"] or 0) for arm in arms)
 
         def number(value: float | None) -> str:
