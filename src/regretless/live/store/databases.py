@@ -18,10 +18,17 @@ from regretless.storage.atomic import check_destination
 
 Rows = Sequence[tuple[Any, ...]]
 _PATIENCE = 5  # seconds to wait for a lock or a connection
-_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": 32, "hide_parameters": True}
+# The connection that was used last has the warmest cache.
+_POOL: dict[str, Any] = {
+    "pool_size": 8,
+    "max_overflow": 32,
+    "pool_use_lifo": True,
+    "hide_parameters": True,
+}
 _PRAGMAS = """
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
     PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;
+    PRAGMA cache_size = -16000;
 """
 # A frozen server must not hold an experiment for good, nor a commit return before it is on disk.
 _SETTINGS = f"""
