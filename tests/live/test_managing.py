@@ -34,6 +34,7 @@ def rows_in_tables(shop):
         ({"policy": "fixed:arm=z"}, "no arm 'z'"),
         ({"policy": type("Own", (rl.Uniform,), {"__module__": ""})()}, "built-in"),
         ({"policy": "linucb:window=500000"}, "window of at most"),
+        ({"policy": "kernel-ucb:landmarks=2000", "arms": range(20)}, "too many landmarks"),
         ({"control": "z"}, "no arm 'z'"),
         ({"holdout": 1}, "less than 1"),
         ({"arms": ["a", "a"]}, "twice"),

@@ -11,10 +11,17 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 from regretless.bandits import checks
 from regretless.bandits.bandit import Bandit
 from regretless.bandits.policies.base import Policy
+from regretless.bandits.policies.contextual import ContextualPolicy
 from regretless.bandits.policies.registry import POLICIES, as_policy
 from regretless.bandits.state import Goal
 from regretless.errors import ConflictError, InputError, listing
-from regretless.limits import LONGEST_NAME, MOST_EPISODE_CELLS, MOST_FEATURES, MOST_LIVE_ARMS
+from regretless.limits import (
+    LONGEST_NAME,
+    MOST_EPISODE_CELLS,
+    MOST_FEATURES,
+    MOST_LIVE_ARMS,
+    MOST_MODEL_CELLS,
+)
 from regretless.reports.formatting import printable
 from regretless.settings import Settings
 from regretless.tables.naming import loosely, position_of
@@ -179,10 +186,12 @@ class Plan(Terms):
         if self.winner is not None and self.position(self.winner) not in self.open:
             raise ConflictError(f"The winner {self.winner!r} cannot be paused or retired.")
         self.position(self.baseline)
-        contextual = for_contexts(self.new_bandit().policy)
-        if (getattr(contextual, "window", None) or 0) * MOST_FEATURES > MOST_EPISODE_CELLS:
-            most = MOST_EPISODE_CELLS // MOST_FEATURES
-            raise InputError(f"A policy that uses contexts takes a window of at most {most:,}.")
+        if contextual := for_contexts(self.new_bandit().policy):
+            arms, longest = len(self.arms), MOST_EPISODE_CELLS // MOST_FEATURES
+            if (contextual.window or 0) > longest:
+                raise InputError(f"With contexts, a policy takes a window of at most {longest:,}.")
+            if arms * (2 + contextual.most_landmarks(arms)) ** 2 > MOST_MODEL_CELLS:
+                raise InputError(f"{self.policy} has too many landmarks for {arms:,} arms.")
         return self
 
     def changed(self, change: Change) -> "Plan":
@@ -207,7 +216,7 @@ class Plan(Terms):
         return Plan(**settings).checked()
 
 
-def for_contexts(policy: Policy) -> Policy | None:
+def for_contexts(policy: Policy) -> ContextualPolicy | None:
     """The policy under contexts, or None if it has no use for them. They are logged either way."""
     try:
         return policy.for_contexts()

@@ -1,6 +1,7 @@
 """A store: a database at a URL, brought up to date, and transactions on it."""
 
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +22,7 @@ class Store:
 
     def __init__(self, url: PathLike, *, create: bool = True) -> None:
         self.database, self.failing = _database(os.fspath(url), create), False
-        self._process = os.getpid()
+        _OPEN.add(self)
         self._faults = (
             StoreError,
             sa.exc.SQLAlchemyError,
@@ -52,13 +53,11 @@ class Store:
             return list(connection.scalars(sa.select(heads.c.name).order_by(heads.c.name)))
 
     def close(self) -> None:
+        """Close the idle connections. A later transaction opens new ones."""
         self.database.engine.dispose()
 
     @contextmanager
     def _using(self) -> Iterator[None]:
-        if self._process != os.getpid():  # A forked child must not use its parent's connections.
-            self._process = os.getpid()
-            self.database.engine.dispose(close=False)
         try:
             yield
         except self._faults as error:
@@ -86,6 +85,11 @@ class Store:
             scripts = str(Path(__file__).with_name("migrations")).replace("%", "%%")
             options.set_main_option("script_location", scripts)
             command.upgrade(options, REVISION)
+
+
+_OPEN: weakref.WeakSet[Store] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):  # Neither database lets a connection cross a fork.
+    os.register_at_fork(before=lambda: [*map(Store.close, _OPEN)])
 
 
 def _database(text: str, create: bool) -> SQLite | PostgreSQL:
