@@ -18,7 +18,8 @@ Whole = Annotated[int, BeforeValidator(_exponent)]
 class Settings(BaseModel):
     """Base of every group of settings. Declare each one as an annotated class attribute."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # A command uses few of the classes, so each builds its validator on first use.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __init__(self, /, *unnamed: Never, **settings: Any) -> None:
         if unnamed:

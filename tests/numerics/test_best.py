@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from regretless.limits import MOST_ARMS
 from regretless.numerics.best import maximum_of
 
 
@@ -64,6 +65,15 @@ def test_the_largest_of_uniform_variables_has_its_known_mean(count):
     assert found.weights @ special.expit(found.points) == pytest.approx(
         count / (count + 1), abs=1e-7
     )
+
+
+@pytest.mark.parametrize("hits", [1, 50, 5000])
+def test_the_most_arms_may_all_be_alike(hits):
+    a = np.full(MOST_ARMS, float(hits))
+    found = maximum_of(a, 10 * a, np.zeros(MOST_ARMS))
+    # Whatever their distribution F, the mean of F at the largest is n / (n + 1).
+    above = stats.beta.sf(special.expit(found.points), hits, 10 * hits)
+    assert found.weights @ above == pytest.approx(1 / (MOST_ARMS + 1), rel=1e-5)
 
 
 def test_many_powers_of_uniform_variables():

@@ -16,19 +16,24 @@ def random(runs, seed=1, purpose=Purpose.REWARDS):
 
 @numba.njit
 def apply_elementary(x):
-    out = np.empty((4, len(x)))
+    out = np.empty((7, len(x)))
     for at in range(len(x)):
         out[0, at], out[1, at] = elementary.log(abs(x[at])), elementary.exp(x[at])
         out[2, at], out[3, at] = elementary.point_on_circle(x[at] % 1)
+        out[4, at], out[5, at] = elementary.log1p(abs(x[at])), elementary.expm1(x[at])
+        out[6, at] = elementary.asinh(x[at])
     return out
 
 
 def test_polynomials_match_libm():
     rng = np.random.default_rng(0)
     x = np.concatenate([rng.uniform(-690, 690, 5000), 10 ** rng.uniform(-300, 1, 5000)])
-    log, exp, sine, cosine = apply_elementary(x)
+    log, exp, sine, cosine, log1p, expm1, asinh = apply_elementary(x)
     np.testing.assert_allclose(log, np.log(abs(x)), rtol=1e-13)
     np.testing.assert_allclose(exp, np.exp(x), rtol=1e-13)
+    np.testing.assert_allclose(log1p, np.log1p(abs(x)), rtol=1e-13)
+    np.testing.assert_allclose(expm1, np.expm1(x), rtol=1e-13)
+    np.testing.assert_allclose(asinh, np.arcsinh(x), rtol=1e-13)
     np.testing.assert_allclose(sine, np.sin(2 * np.pi * (x % 1 - 0.5)), atol=1e-8)
     np.testing.assert_allclose(cosine, np.cos(2 * np.pi * (x % 1 - 0.5)), atol=1e-8)
 

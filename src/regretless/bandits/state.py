@@ -87,10 +87,10 @@ class State:
     def __getattr__(self, name: str) -> Floats:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in self.cell._fields:
-            return self.cells[getattr(self.cell, name)]  # type: ignore[no-any-return]
-        if name in self.lane._fields:
-            return self.lanes[getattr(self.lane, name)]  # type: ignore[no-any-return]
+        if type(field := getattr(self.cell, name, None)) is int:
+            return self.cells[field]  # type: ignore[no-any-return]
+        if type(field := getattr(self.lane, name, None)) is int:
+            return self.lanes[field]  # type: ignore[no-any-return]
         raise AttributeError(f"The state has no field {name!r}; declare it in arm_fields.")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -98,7 +98,9 @@ class State:
         getattr(self, name)[...] = value
 
     def copy(self) -> Self:
-        return self.with_arms(self.arms, self.cells)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), cells=self.cells.copy(), lanes=self.lanes.copy())
+        return other
 
     def repeated(self, runs: int) -> Self:
         """One run's state in so many runs, without its memory."""

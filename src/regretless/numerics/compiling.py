@@ -15,6 +15,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.types.function_type import CompileResultWAP
 from numba.extending import register_jitable
 
@@ -85,12 +87,24 @@ def plain(compiled: Function) -> Function:
     return cast(Function, cast(Any, compiled).py_func)
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, which loads a kernel without first importing the compiler and SciPy.
+
+    Those imports would take a third of a short command. Compiling still makes them.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _cached(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(**_OPTIONS | options)(function)
     # Numba names the cache after the function, and misses edits to a callee in another file.
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_source_digest()}"
-    dispatcher.enable_caching()
+    dispatcher._cache = _Cache(function)
     function.__qualname__ = name
     return cast(Function, dispatcher)
 

@@ -13,6 +13,7 @@ _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ATANH = tuple(2 / (2 * n + 1) for n in reversed(range(8)))
 _SHORT_ATANH = _ATANH[-4:]
 _EXP = tuple(1 / math.factorial(n) for n in reversed(range(13)))
+_EXPM1 = _EXP[:-1]
 _SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(5)))
 _COS = tuple((-1) ** n / math.factorial(2 * n) for n in reversed(range(6)))
 
@@ -58,12 +59,38 @@ def rough_log(x: float) -> float:
 
 
 @inline
-def exp(x: float) -> float:
-    """The exponential of x held within -700 and 700, with a relative error under 1e-13."""
+def log1p(x: float) -> float:
+    """`log(1 + x)`, which keeps the digits of a small x."""
+    whole = 1 + x
+    return log(whole) + (x - (whole - 1)) / whole
+
+
+@inline
+def asinh(x: float) -> float:
+    """The inverse hyperbolic sine of an x whose square is finite."""
+    return math.copysign(log1p(abs(x) + x * x / (1 + math.sqrt(1 + x * x))), x)
+
+
+@inline
+def _reduced(x: float) -> tuple[float, float]:
+    """A small r and a power of two whose product with `exp(r)` is `exp(x)`."""
     x = min(max(x, -700.0), 700.0)
     exponent = np.rint(x * (1 / _LOG_2))
-    power_of_two = float_of((np.int32(exponent) + 1023) << 52)
-    return _polynomial(_EXP, x - exponent * _LOG_2) * power_of_two
+    return x - exponent * _LOG_2, float_of((np.int32(exponent) + 1023) << 52)
+
+
+@inline
+def exp(x: float) -> float:
+    """The exponential of x held within -700 and 700, with a relative error under 1e-13."""
+    rest, power_of_two = _reduced(x)
+    return _polynomial(_EXP, rest) * power_of_two
+
+
+@inline
+def expm1(x: float) -> float:
+    """`exp(x) - 1`, which keeps the digits of a small x."""
+    rest, power_of_two = _reduced(x)
+    return rest * _polynomial(_EXPM1, rest) * power_of_two + (power_of_two - 1)
 
 
 @inline

@@ -5,8 +5,8 @@ smooth for all shapes. To compare two rates at a distance `gap`, the lower one i
 `(1 - gap) expit(t)` and the upper one is `gap` more, which sends the ends of both to infinity.
 
 Nodes lie at `anchor + c sinh(k bend)`: half a standard deviation apart at the sharpest density, and
-further apart away from it. A few dozen then give five digits. `best.py` takes ten times as long,
-but serves any number of arms and heavy tails.
+further apart away from it. A few dozen then give five digits. `best.py` is slower, but
+serves any number of arms and heavy tails.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 
 from regretless.numerics.arrays import Floats, aligned_zeros
 from regretless.numerics.compiling import inline, rarely
-from regretless.numerics.elementary import exp, log
+from regretless.numerics.elementary import asinh, exp, log
 
 # A belief: two shapes or a mean and a deviation, the log of its constant, and its place on its axis
 A, B, CONSTANT, LOW, MODE, HIGH, WIDTH = range(7)
@@ -100,7 +100,7 @@ def lay(
 ) -> int:
     """Lay nodes from `low` to `high`, for a density of this `width` at `anchor`; say how many."""
     scale = _SPACING * width / bend
-    start, stop = _asinh((low - anchor) / scale), _asinh((high - anchor) / scale)
+    start, stop = asinh((low - anchor) / scale), asinh((high - anchor) / scale)
     nodes = min((int((stop - start) / bend) + 5) & ~3, _MOST_NODES)  # whole vectors
     stride = (stop - start) / (nodes - 1)
     for k in range(nodes):
@@ -110,11 +110,6 @@ def lay(
     if rates:
         _take_logs(grid, nodes, gap)
     return nodes
-
-
-@inline
-def _asinh(x: float) -> float:
-    return math.copysign(log(abs(x) + math.sqrt(x * x + 1)), x)
 
 
 @inline

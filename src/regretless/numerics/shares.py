@@ -19,7 +19,6 @@ def with_floor(shares: Floats, floor: float) -> Floats:
         )
     # If the largest k shares stay free, they are scaled by factors[k - 1]. Freeing too many or too
     # few would overspend, so the right factor is the smallest.
-    descending = np.sort(shares)[::-1]
-    at_floor = np.arange(len(shares))[::-1]
-    factors = (1 - floor * at_floor) / np.cumsum(descending)
-    return np.clip(shares * factors.min(), floor, 1.0)  # type: ignore[no-any-return]
+    kept = np.sort(shares)[::-1].cumsum()
+    factors = (1 - floor * np.arange(len(shares) - 1, -1, -1)) / kept
+    return np.minimum(np.maximum(shares * factors.min(), floor), 1.0)  # type: ignore[no-any-return]

@@ -21,6 +21,7 @@ from regretless.numerics.compiling import inline, summing_kernel
 
 LARGEST = LARGEST_REWARD
 _FIRST_CODE = 1e200
+PLAIN_NUMBERS = frozenset([float, int, bool])
 GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "?", "-")
 _MEANINGS = {**dict.fromkeys(GAPS, math.nan), "true": 1.0, "false": 0.0}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
@@ -42,6 +43,10 @@ def code_of_text(text: str) -> float:
 
 def code_of(value: Any, name: str) -> float:
     """The cell for any single value. Dates and other objects count as their text."""
+    if type(value) is str:
+        return code_of_text(value)
+    if type(value) in PLAIN_NUMBERS and abs(value) < LARGEST:
+        return float(value)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return math.nan
     if isinstance(value, np.timedelta64) or not isinstance(value, Real | Decimal | np.bool_):

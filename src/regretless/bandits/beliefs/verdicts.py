@@ -3,6 +3,7 @@
 import numpy as np
 
 from regretless.bandits.beliefs import posterior
+from regretless.bandits.beliefs.posterior import CELL, LANE
 from regretless.bandits.state import State
 from regretless.numerics.arrays import Floats
 from regretless.numerics.best import Maximum, maximum_of
@@ -15,12 +16,11 @@ class Beliefs:
 
     def __init__(self, state: State, run: int = 0) -> None:
         self._state, self._run = state, run
-        self._arms = np.flatnonzero(state.available[:, run])
-        self._a, self._b, self._center, self._scale = map(
-            self._field, ("a", "b", "center", "scale")
-        )
-        self._amount = float(state.amount[run])
-        self.family = _FAMILY_NAMES[state.family[run]]
+        self._arms = state.cells[CELL.available, :, run].nonzero()[0]
+        own = state.cells[CELL.a : CELL.scale + 1, :, run].take(self._arms, axis=1)
+        self._a, self._b, self._center, self._scale = own[0], own[1], own[2], own[3]
+        self._amount = float(state.lanes[LANE.amount, run])
+        self.family = _FAMILY_NAMES[state.lanes[LANE.family, run]]
 
     def prob_best(self) -> Floats:
         """For every arm; 0 for those that are not available."""

@@ -13,13 +13,12 @@ from regretless.bandits.contextual.model import CLOCK, Ring
 from regretless.errors import InputError, listing
 from regretless.limits import MOST_EPISODE_CELLS, MOST_FEATURES
 from regretless.numerics.arrays import Floats, Ints
-from regretless.tables.cells import code_of_text, is_number
+from regretless.tables.cells import PLAIN_NUMBERS, code_of_text, is_number
 from regretless.tables.contexts import Contexts, Words, remember
 from regretless.tables.encoding import Encoding
 
 CAPACITY = 8_192
 _USUAL = 100  # rows
-_PLAIN = frozenset([float, int, bool])
 
 
 class Rows(NamedTuple):
@@ -91,12 +90,12 @@ class Memory:
         return True
 
     def _cells_of(self, context: dict[str, Any], learning: bool) -> Iterable[float]:
-        if [*context] == self.names and _PLAIN.issuperset(map(type, context.values())):
+        if [*context] == self.names and PLAIN_NUMBERS.issuperset(map(type, context.values())):
             return context.values()
         cells, slots = self._blank.copy(), self._slots
         for name, value in context.items():
             slot = slots[name]
-            if type(value) in _PLAIN or isinstance(value, float):
+            if type(value) in PLAIN_NUMBERS or isinstance(value, float):
                 cells[slot] = value
             elif type(value) is str:
                 cell = self.words[slot].get(value)

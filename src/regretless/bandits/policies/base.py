@@ -140,7 +140,10 @@ class Policy(Settings):
         return Steps(choose, learn)
 
     def checked_probabilities(self, state: State) -> Floats:
+        """`probabilities`, refused if a user's own are no distribution over the available arms."""
         probabilities = np.asarray(self.probabilities(state), dtype=float)
+        if self.kernels():
+            return probabilities
         if probabilities.shape != state.available.shape:
             fault = f"has the shape {probabilities.shape}, not {state.available.shape}"
         elif not (probabilities.min() >= 0 and np.abs(probabilities.sum(axis=0) - 1).max() < 1e-6):

@@ -150,5 +150,6 @@ def end_step(lanes: Floats) -> None:
 
 def shares_of_best(state: State) -> Floats:
     """The probabilities with which `choose_best` has just chosen."""
-    best = state.score == state.score.max(axis=0)
-    return np.divide(best, best.sum(axis=0))  # type: ignore[no-any-return]
+    scores = state.score
+    best = 1.0 * (scores == scores.max(axis=0))
+    return best / best.sum(axis=0)  # type: ignore[no-any-return]

@@ -157,7 +157,7 @@ class Thompson(ForgettingPolicy):
     def probabilities(self, state: State) -> Floats:
         described = state.copy()
         posterior.describe(described.cells, described.lanes)
-        return np.stack([Beliefs(described, run).prob_best() for run in range(state.runs)], axis=1)
+        return np.array([Beliefs(described, run).prob_best() for run in range(state.runs)]).T
 
     def _per_arm(self, key: str, arms: Sequence[Hashable], default: float) -> Floats:
         value = getattr(self, key)
