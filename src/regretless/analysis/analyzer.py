@@ -17,7 +17,6 @@ from regretless.analysis.sequences import confidence_sequence
 from regretless.analysis.stratified import batch_stratified
 from regretless.bandits.state import Goal, sign_of
 from regretless.errors import InputError, listing
-from regretless.limits import MOST_COMPARED_ARMS
 from regretless.numerics.arrays import Ints
 from regretless.reports.formatting import quoted
 from regretless.tables.assignments import Assignments, read_assignments
@@ -43,6 +42,7 @@ def analyze(
     fixed_size: bool = False,
     fixed_split: bool = False,
     replay: Callable[[Assignments], Replay] | None = None,
+    progress: Callable[[float], None] | None = None,
     **reading: Any,
 ) -> Analysis:
     """Compare each arm with the control. `rl.analyze` is this, and turns a design into `replay`.
@@ -53,10 +53,6 @@ def analyze(
     """
     sign = sign_of(goal)
     log = read_assignments(source, AssignmentReading(**reading), of_trial=replay is not None)
-    if len(log.arms) > MOST_COMPARED_ARMS:
-        raise InputError(
-            f"{log.name} has {len(log.arms):,} arms; the limit is {MOST_COMPARED_ARMS:,}."
-        )
     findings = [Check("order", checks.out_of_order(log))] * (log.ordering.by is not None)
     replayed = replay(log) if replay else None
     log = replayed.log if replayed else _first_of_each_unit(log, findings)
@@ -79,7 +75,11 @@ def analyze(
     elif fixed_size:
         methods["batch-stratified"] = partial(batch_stratified, batches=_batches(log, chances))
     others = [arm for arm in range(len(log.arms)) if arm != control]
-    effects = [_compare(log, chances, methods, arm, control) for arm in others]
+    effects = []
+    for arm in others:
+        effects.append(_compare(log, chances, methods, arm, control))
+        if progress:
+            progress(len(effects) / len(others))
     notes = [log.describe(), *log.notes, *(replayed.notes if replayed else ())]
     if replayed:
         effects, words = _tested(effects, replayed, control, sign)
@@ -188,10 +188,11 @@ def _compare(
         return methods[name](rows, ALPHA / comparisons) if usable else None
 
     result = Effect(arm, name, compared, left_early=not stayed and len(methods) > 1)
-    names = log.arms[arm], log.arms[control]
-    if log.probabilities is not None and (misfit := checks.misfit(pair, names, comparisons)):
-        return result._replace(cannot_tell=misfit, misfit=True)
+    if log.probabilities is not None and (
+        misfit := checks.misfit(log, chances, pair, (arm, control))
+    ):
+        return result._replace(cannot_tell=misfit.finding, misfit=misfit.name)
     if (found := method(compared)) is None:
-        reason = f"too few rewards, or none that differ, where {quoted(names[1])} was possible too"
-        return result._replace(cannot_tell=f"it has {reason}")
+        where = f"where {quoted(log.arms[control])} was possible too"
+        return result._replace(cannot_tell=f"it has too few rewards, or none that differ, {where}")
     return result._replace(found=found, frailty=checks.deciding_row(log, compared, found, method))

@@ -1,18 +1,20 @@
 """What to doubt in a log before believing its effects."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
-from regretless.analysis.pairs import Interval, Pair, held_constant
+from regretless.analysis.pairs import Chances, Interval, Pair, held_constant
 from regretless.numerics.arrays import Floats, Ints
-from regretless.reports.formatting import quoted, rounded
+from regretless.reports.formatting import percent, quoted, rounded
 from regretless.tables.assignments import Assignments
 
 _FALSE_ALARMS = 1e-4  # in one check of one log
 _MOST_REPEATS = 5.0  # standard deviations
+_TELLING_ROWS = 15
 _LONGEST_BLOCK = 8.0  # How far permuted blocks let an arm's count stray from its share.
 
 
@@ -50,14 +52,19 @@ def out_of_order(log: Assignments) -> str | None:
     )
 
 
-def seems_sorted(chosen: Ints, drawn: Floats, rewards: Floats) -> str | None:
-    """By what, if the rows are plainly not in the order of their assignment."""
+def sorted_by_reward(rewards: Floats) -> bool:
+    """Whether the known rewards only rise or only fall, over too many rows for chance."""
     known = rewards[~np.isnan(rewards)]
     steps = np.diff(known)
-    if not steps.min(initial=0) < 0 < steps.max(initial=0) and steps.any():
-        ends = min(np.count_nonzero(known != end) for end in known[[0, -1]])
-        if ends >= 15:
-            return "reward"
+    if steps.min(initial=0) < 0 < steps.max(initial=0) or not steps.any():
+        return False
+    return bool(min(np.count_nonzero(known != end) for end in known[[0, -1]]) >= _TELLING_ROWS)
+
+
+def seems_sorted(chosen: Ints, drawn: Floats, rewards: Floats) -> str | None:
+    """By what, if the rows are plainly not in the order of their assignment."""
+    if sorted_by_reward(rewards):
+        return "reward"
     # A row repeats the last arm with that arm's probability, so these have the mean 0 at most.
     last = drawn[:-1]
     terms = last * ((chosen[1:] == chosen[:-1]) / drawn[1:] - 1)
@@ -89,19 +96,37 @@ def unsorted(log: Assignments) -> Assignments:
     )
 
 
-def misfit(pair: Pair, names: tuple[object, object], comparisons: int) -> str | None:
-    """Whether either arm has more or fewer rows than its probabilities allow."""
+def misfit(log: Assignments, chances: Chances, pair: Pair, arms: tuple[int, int]) -> Check | None:
+    """Why the pair's rows are no fair sample: its `counts`, or unequally lost `outcomes`."""
+    unknown, assigned = np.isnan(log.rewards), pair
+    if unknown.any():
+        assigned = chances.pair(replace(log, rewards=np.zeros(len(log))), *arms)
+    if surplus := _surplus(assigned, len(log.arms) - 1):
+        return Check(
+            "counts",
+            f"the counts do not fit the logged probabilities: {quoted(log.arms[arms[surplus[0]]])} "
+            f"has {surplus[1]:.2f} times the rows that they imply, so rows are missing or the "
+            "probabilities are wrong",
+        )
+    if assigned is pair or not _surplus(pair, len(log.arms) - 1):
+        return None
+    shares = [unknown[assigned.rows[assigned.side == side]].mean() for side in (1, -1)]
+    lacking = [f"{percent(shares[at])} of {quoted(log.arms[arm])}" for at, arm in enumerate(arms)]
+    return Check(
+        "outcomes",
+        f"outcomes are lost or pending for {' but '.join(lacking)}, so the known ones may not be "
+        "comparable. Wait for them, or write in what a lost one counts as",
+    )
+
+
+def _surplus(pair: Pair, comparisons: int) -> tuple[int, float] | None:
+    """Which of the two arms has more or fewer rows than its chances allow, and by what factor."""
     weights, levers = pair.weights, np.abs(pair.levers)
-    limit = stats.norm.isf(_FALSE_ALARMS / (2 * comparisons))
-    for side, chance, name in ((1, pair.own, names[0]), (-1, pair.other, names[1])):
+    limit = -NormalDist().inv_cdf(_FALSE_ALARMS / (2 * comparisons))
+    for at, (side, chance) in enumerate([(1, pair.own), (-1, pair.other)]):
         terms = levers * (pair.side == side) - weights
-        spread = np.sqrt(max(terms @ terms, weights**2 @ (1 / chance - 1)))
-        if abs(terms.sum()) > limit * spread:
-            ratio = 1 + terms.sum() / weights.sum()
-            return (
-                f"the counts do not fit the logged probabilities: {quoted(name)} has {ratio:.2f} "
-                "times the rows that they imply, so rows are missing or the probabilities are wrong"
-            )
+        if abs(terms.sum()) > limit * np.sqrt(max(terms @ terms, weights**2 @ (1 / chance - 1))):
+            return at, 1 + terms.sum() / weights.sum()
     return None
 
 
@@ -121,6 +146,8 @@ def moved_split(log: Assignments) -> str | None:
     fifths = np.quantile(key, [0.2, 0.4, 0.6, 0.8]).searchsorted(key)
     table = np.bincount(fifths * arms + log.chosen, minlength=5 * arms).reshape(5, arms)
     table = table[table.any(axis=1)][:, table.any(axis=0)]
+    from scipy import stats  # It takes half a second to import.
+
     moved = stats.chi2_contingency(table).pvalue < _FALSE_ALARMS
     return f"the arms' shares change with {log.ordering.by!r} beyond chance" if moved else None
 

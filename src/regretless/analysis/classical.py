@@ -7,7 +7,6 @@ of Miettinen and Nurminen (1985). Means take Welch's. They work on arrays, for s
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, special
 
 from regretless.analysis.pairs import Interval, Pair
 
@@ -22,6 +21,8 @@ class Sample(NamedTuple):
 
 def classical(pair: Pair, alpha: float) -> Interval | None:
     """The differences that the test does not reject. None if the rewards do not vary."""
+    from scipy.optimize import brentq
+
     span = pair.binary_range()
     origin, unit = (span[0], span[1] - span[0]) if span else (pair.rewards[0], np.ptp(pair.rewards))
     sides = [(pair.rewards[pair.side == side] - origin) / unit for side in (1, -1)]
@@ -34,7 +35,7 @@ def classical(pair: Pair, alpha: float) -> Interval | None:
         return float(p_value(arm, control, difference, binary=bool(span))) - alpha
 
     def end(limit: float) -> float:
-        return float(optimize.brentq(excess, effect, limit)) if excess(limit) < 0 else limit
+        return float(brentq(excess, effect, limit)) if excess(limit) < 0 else limit
 
     limit = 1.0 if span else 1e6
     return Interval(effect * unit, end(-limit) * unit, end(limit) * unit, excess(0.0) + alpha)
@@ -42,6 +43,8 @@ def classical(pair: Pair, alpha: float) -> Interval | None:
 
 def p_value(arm: Sample, control: Sample, difference: Any, *, binary: bool) -> Any:
     """Two-sided, for the hypothesis that the arm's mean is the control's plus `difference`."""
+    from scipy import special
+
     gap = np.abs(arm.mean - control.mean - difference)
     with np.errstate(divide="ignore", invalid="ignore"):
         if binary:

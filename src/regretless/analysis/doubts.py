@@ -1,14 +1,18 @@
 """Signs that a target which learns, or has learned, could see the rewards that it is scored on."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from regretless.bandits.contextual.learner import Learner
+from regretless.analysis.checks import sorted_by_reward
 from regretless.numerics.arrays import Floats, Ints
 from regretless.tables.contexts import Contexts
 from regretless.tables.logs import Log
+
+if TYPE_CHECKING:
+    from regretless.bandits.contextual.learner import Learner
 
 _FEW = 20  # rows
 _LEAST_PROBABILITY = 0.02
@@ -16,10 +20,10 @@ _LEAST_PROBABILITY = 0.02
 
 def sorted_by_outcome(log: Log, probabilities: Floats) -> str | None:
     """Why the rows are plainly not in the order of time, if they are not."""
-    steps = np.diff(log.rewards)
-    if len(log) - _most_at_an_end(log.rewards) >= _FEW and not steps.min() < 0 < steps.max():
+    if sorted_by_reward(log.rewards):
         return _sorted_by("reward")
-    # In the order of time, a row repeats the last arm with just that arm's probability.
+    # In the order of time, a row repeats the last arm with just that arm's probability. Unlike
+    # `checks.seems_sorted`, this leaves room for probabilities that are estimated or a little off.
     inverse = 1 / np.maximum(probabilities[1:], _LEAST_PROBABILITY)
     repeats = inverse @ (log.chosen[1:] == log.chosen[:-1])
     return (
@@ -27,15 +31,11 @@ def sorted_by_outcome(log: Log, probabilities: Floats) -> str | None:
     )
 
 
-def _most_at_an_end(rewards: Floats) -> int:
-    return max(int(np.count_nonzero(rewards == end)) for end in rewards[[0, -1]])
-
-
 def _sorted_by(what: str) -> str:
     return f"the rows seem sorted by {what}, and a policy that learns needs them in time order"
 
 
-def remembered(learner: Learner, contexts: Contexts, arms: Ints, rewards: Floats) -> str | None:
+def remembered(learner: "Learner", contexts: Contexts, arms: Ints, rewards: Floats) -> str | None:
     """How many of these rows the learner has learned, if far more match than by coincidence."""
     own, cells = learner.memory.latest(learner.memory.held), contexts.under(learner.memory.names)
     logged = _hashes(cells[:, 0], arms, rewards)

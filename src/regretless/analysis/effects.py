@@ -12,7 +12,15 @@ from regretless.analysis import sequences
 from regretless.analysis.checks import Check
 from regretless.analysis.pairs import Interval, Pair
 from regretless.bandits.state import Goal, sign_of
-from regretless.reports.formatting import Display, Displayed, as_control, from_rows, quoted, rounded
+from regretless.reports.formatting import (
+    Display,
+    Displayed,
+    as_control,
+    from_rows,
+    quoted,
+    rounded,
+    which_is_better,
+)
 from regretless.storage.atomic import PathLike
 from regretless.tables.assignments import Assignments
 
@@ -48,7 +56,7 @@ class Effect(NamedTuple):
     one_sided: float | None = None  # the randomization test's p-value
     is_over: bool = False  # by the design, so that this p-value is final
     cannot_tell: str | None = None
-    misfit: bool = False
+    misfit: str | None = None  # the check that it failed
     frailty: str | None = None
 
 
@@ -84,7 +92,6 @@ class Analysis(Displayed):
     @cached_property
     def checks(self) -> list[dict[str, Any]]:
         """The checks that the log's columns allowed."""
-        misfits = [each.cannot_tell for each in self._effects if each.misfit]
         frail = [
             f"The effect of {quoted(self._log.arms[each.arm])} {each.frailty}."
             for each in self._effects
@@ -92,9 +99,11 @@ class Analysis(Displayed):
         ]
         found = [*self._checks, Check("one_row", " ".join(frail[:3]) or None)]
         if self._log.probabilities is not None:
-            found.insert(
-                0, Check("counts", f"The log cannot tell: {misfits[0]}." if misfits else None)
-            )
+            names = ["counts", "outcomes"] if np.isnan(self._log.rewards).any() else ["counts"]
+            misfits = {
+                e.misfit: f"The log cannot tell: {e.cannot_tell}." for e in self._effects[::-1]
+            }
+            found = [*(Check(name, misfits.get(name)) for name in names), *found]
         return [{"check": name, "passed": not text, "finding": text} for name, text in found]
 
     def summary(self) -> pl.DataFrame:
@@ -174,10 +183,9 @@ class Analysis(Displayed):
         if passed := [check["check"].replace("_", " ") for check in self.checks if check["passed"]]:
             notes.append(f"Checks passed: {', '.join(passed)}.")
         notes += ["The other arms are in --json."] * (len(arms) > _MOST_SHOWN)
-        better = "higher" if self.goal == "maximize" else "lower"
         return Display(
             f"Effects in {self._log.name}",
-            f"rows: {len(self._log):,}, arms: {len(arms):,}, {better} is better",
+            f"rows: {len(self._log):,}, arms: {len(arms):,}, {which_is_better(self.goal)}",
             from_rows(rows),
             self.verdict,
             [*notes, *self.notes],

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from regretless.analysis.estimators import ESTIMATORS, Estimate, Findings
-from regretless.reports.formatting import Display, Displayed, in_common_digits, percent, rounded
+from regretless.bandits.state import sign_of
+from regretless.reports.formatting import (
+    Display,
+    Displayed,
+    in_common_digits,
+    percent,
+    rounded,
+    which_is_better,
+)
 from regretless.storage.atomic import PathLike
 
 if TYPE_CHECKING:
@@ -124,10 +132,10 @@ class Evaluation(Displayed):
             "Largest weight",
             "Untried",
         ]
-        facts, better = self._facts, "higher" if self._facts["goal"] == "maximize" else "lower"
+        facts, better = self._facts, which_is_better(self._facts["goal"])
         return Display(
             f"Policies on the log {self._name}",
-            f"decisions: {facts['rows']:,}, arms: {facts['arms']:,}, {better} is better",
+            f"decisions: {facts['rows']:,}, arms: {facts['arms']:,}, {better}",
             dict(zip(headers, zip(*lines, strict=True), strict=True)),
             self._verdict(),
             [_LEGEND, *self.notes],
@@ -179,7 +187,7 @@ class Evaluation(Displayed):
     @cached_property
     def _winners(self) -> list[tuple[str, Estimate]]:
         """From the best down. With several policies the test is stricter, by Bonferroni's rule."""
-        sign = 1 if self._facts["goal"] == "maximize" else -1
+        sign = sign_of(self._facts["goal"])
         z = NormalDist().inv_cdf(1 - 0.025 / len(self._policies))
         better = [
             (name, found.difference)
@@ -204,8 +212,8 @@ class Evaluation(Displayed):
     def _finding(self, opening: str) -> str:
         if not self._winners:
             answered = [row for row in self._rows if row["recommended"]]
-            worse = "high" if self._facts["goal"] == "maximize" else "low"
-            sign = 1 if worse == "high" else -1
+            sign = sign_of(self._facts["goal"])
+            worse = "high" if sign > 0 else "low"
             if len(answered) == 1 and sign * answered[0]["difference"][worse] < 0:
                 return f"{opening}{answered[0]['policy']} would have done worse than the log."
             return (

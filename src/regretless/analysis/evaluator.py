@@ -16,9 +16,9 @@ from regretless.bandits.bandit import Bandit
 from regretless.bandits.policies.base import Policy
 from regretless.bandits.specs import expand_spec
 from regretless.bandits.state import Goal, sign_of
-from regretless.errors import InputError, listing
+from regretless.errors import InputError
 from regretless.numerics.streams import resolve_seed
-from regretless.tables.columns import plain
+from regretless.tables.columns import in_words, plain
 from regretless.tables.features import read_arm_features
 from regretless.tables.logs import Log, read_log
 from regretless.tables.options import LogReading
@@ -131,10 +131,5 @@ def _name(given: Any) -> str:
 
 
 def _taken(log: Log) -> str:
-    parts = [
-        f"{part} from {listing(names, 12) if isinstance(names, list) else repr(names)}"
-        for part, names in log.columns.items()
-        if names
-    ]
     hint = "" if log.columns["context"] else " There is no context; --context names its columns."
-    return f"Took {', '.join(parts)}.{hint}"
+    return in_words(log.columns) + hint

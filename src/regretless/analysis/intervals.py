@@ -8,7 +8,7 @@ variance that it would imply: a truth that is `d` further away has `d * jump` mo
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from regretless.numerics.arrays import Floats
 
 Z = 1.959964
 _PIECE = 1 << 16
+
+
+def margin(z: Any, variance: Any, growth: Any) -> Any:
+    """The distance d that is z deviations, if a truth that far has `d * growth` more variance."""
+    half = z * z * growth / 2
+    return half + np.sqrt(z * z * variance + half * half)
 
 
 class Reach(NamedTuple):
@@ -54,5 +60,4 @@ class Spread(NamedTuple):
 
     def margins(self, z: float = Z) -> Reach:
         """The solutions of `d² = z² (variance + d jump)`."""
-        halves = (z * z * jump / 2 for jump in self.jump)
-        return Reach(*(half + math.sqrt(z * z * self.variance + half * half) for half in halves))
+        return Reach(*(float(margin(z, self.variance, jump)) for jump in self.jump))

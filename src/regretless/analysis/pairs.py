@@ -38,12 +38,6 @@ def long_sides(terms: Floats, sums: Callable[[Floats], Any] = np.sum) -> Floats:
     return np.maximum([-gain, gain], 0)
 
 
-def margin(z: Any, variance: Any, growth: Any) -> Any:
-    """The distance d that is z deviations, if a truth that far has `d * growth` more variance."""
-    half = z * z * growth / 2
-    return half + np.sqrt(z * z * variance + half * half)
-
-
 class Pair(NamedTuple):
     """Each array has an entry for each of those rows that has a reward."""
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from regretless.bandits.contextual import many
-from regretless.bandits.contextual.learner import Learner
+from regretless.analysis.players import Player
 from regretless.bandits.policies.kernel_ucb import KernelUCB
 from regretless.bandits.policies.linucb import LinUCB
 from regretless.numerics.arrays import Floats
+from regretless.tables.contexts import Contexts
 from regretless.tables.logs import Log
 
 FOLDS = 3
@@ -18,9 +18,8 @@ class RewardModel:
 
     def __init__(self, log: Log, random: np.random.Generator) -> None:
         self._log, self._fold = log, random.integers(FOLDS, size=len(log), dtype=np.int8)
-        self._learners: list[Learner] = []
-        if log.contexts.names:
-            self._learners = [self._learner(self._fold != fold) for fold in range(FOLDS)]
+        folds = range(FOLDS) if log.contexts.names else ()
+        self._players = [self._taught(self._fold != fold) for fold in folds]
         cells, size = log.chosen * FOLDS + self._fold, FOLDS * len(log.arms)
         counts, totals = (
             np.bincount(cells, each, size).reshape(-1, FOLDS).T for each in (None, log.rewards)
@@ -29,21 +28,20 @@ class RewardModel:
         overall = totals.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
         self._means = np.where(counts > 0, totals / np.maximum(counts, 1), overall[:, None])
 
-    def _learner(self, rows: np.ndarray) -> Learner:
+    def _taught(self, rows: np.ndarray) -> Player:
         log = self._log
         policy = KernelUCB() if len(log) <= _MOST_ROWS_FOR_KERNEL else LinUCB()
-        learner = Learner(policy, policy.new_state(log.arms, 1, 1.0))
-        cells = learner.cells_learned(log.contexts[rows], log.chosen[rows])
-        many.learn_many(learner, cells, log.chosen[rows], log.rewards[rows])
-        return learner
+        player = Player.fresh(policy, log.arms, 1.0, Contexts.empty(len(log.arms)))
+        player.learn(log.contexts[rows], log.chosen[rows], log.rewards[rows])
+        return player
 
     def expected(self, rows: slice, shares: Floats) -> tuple[Floats, Floats]:
         """The reward under these shares of the arms, in one row or many, and of the logged arm."""
         fold, chosen = self._fold[rows], self._log.chosen[rows]
-        if not self._learners and len(shares) == 1:
+        if not self._players and len(shares) == 1:
             return (self._means @ shares[0])[fold], self._means[fold, chosen]
         means = self._means[fold]
-        for number, learner in enumerate(self._learners):
+        for number, player in enumerate(self._players):
             own = fold == number
-            means[own] = many.expected_rewards(learner, self._log.contexts.cells[rows][own])
+            means[own] = player.expected_rewards(self._log.contexts.cells[rows][own])
         return np.vecdot(means, shares), means[np.arange(len(means)), chosen]

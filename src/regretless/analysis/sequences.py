@@ -13,13 +13,14 @@ assignment is random, and its law is known for any rewards and at any size. That
 test, and an interval excludes 0 only if that test agrees.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from regretless.analysis.pairs import Interval, Pair, long_sides, margin, skew
+from regretless.analysis.intervals import margin
+from regretless.analysis.pairs import Interval, Pair, long_sides, skew
 from regretless.numerics.arrays import Floats, Ints
 
 # The mixture's variance, in squared ranges of a binary reward. It suits a few hundred rows best.
@@ -29,10 +30,8 @@ _SHRINKAGE = 5.0  # rows' worth of the common mean in each arm's guess
 _TO_SHOW_A_TAIL = 20  # amounts in each arm; with fewer, the interval widens in proportion
 # The same mixture in steps, for the exact test: the tilts, and each one's share of a half normal.
 _EDGES = 4 * 1.3 ** -np.arange(36.0)
-_TILTS, _SHARES = (
-    np.sqrt(_EDGES[1:] * _EDGES[:-1]),
-    -2 * np.diff(special.ndtr(_EDGES * _MIXTURE**0.5)),
-)
+_TILTS = np.sqrt(_EDGES[1:] * _EDGES[:-1])
+_SHARES = np.diff([math.erfc(edge * math.sqrt(_MIXTURE / 2)) for edge in _EDGES])
 
 
 def confidence_sequence(pair: Pair, alpha: float) -> Interval:
@@ -80,7 +79,9 @@ def _predict(side: Floats, rewards: Floats) -> tuple[Floats, Floats, Floats]:
     """From the earlier rows alone: the guess, and each reward less its arm's or both arms' mean."""
 
     def before(values: Floats) -> Floats:
-        return np.append(0.0, values[:-1].cumsum())
+        totals = np.zeros(len(values))
+        np.cumsum(values[:-1], out=totals[1:])
+        return totals
 
     arm, control = (side > 0).astype(float), (side < 0).astype(float)
     counts = before(arm), before(control)

@@ -9,9 +9,9 @@ where the other holds: under unequal spreads, and when the smaller arm happens t
 """
 
 import numpy as np
-from scipy import stats
 
-from regretless.analysis.pairs import Interval, Pair, long_sides, margin, skew
+from regretless.analysis.intervals import margin
+from regretless.analysis.pairs import Interval, Pair, long_sides, skew
 from regretless.numerics.arrays import Ints
 
 
@@ -47,8 +47,10 @@ def batch_stratified(pair: Pair, alpha: float, batches: Ints) -> Interval | None
         return None
     # Toward 0 the permutation variance holds, and a sample's chance skew would only cost power.
     growth[int(effect < 0)] = 0
-    below, above = margin(stats.t.isf(alpha / 2, degrees), variance, growth).tolist()
+    from scipy.special import stdtr, stdtrit
+
+    below, above = margin(-stdtrit(degrees, alpha / 2), variance, growth).tolist()
     error = float(np.sqrt(variance))
-    p_value = 2 * float(stats.t.sf(abs(effect) / error, degrees))
+    p_value = 2 * float(stdtr(degrees, -abs(effect) / error))
     most = span[1] - span[0] if span else np.inf
     return Interval(effect, max(effect - below, -most), min(effect + above, most), p_value)

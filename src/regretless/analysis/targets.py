@@ -102,7 +102,7 @@ def _fixed(name: str, policy: Policy, log: Log) -> Plan:
         wanted = 1.0 * (np.arange(len(wanted)) == (len(log.arms) if position is None else position))
         if position is None:
             note = f"The log has no arm {policy.arm!r}. Its arms are {listing(log.arms)}."
-        elif log.offers and np.count_nonzero(log.offers[0] == position) < len(log):
+        elif log.offers and np.count_nonzero(log.offers.arms == position) < len(log):
             note = f"Where its arm was not on offer, {name} chooses any that was."
 
     def shares(rows: slice) -> Floats:

@@ -14,7 +14,14 @@ from regretless.bandits.state import Goal, State, sign_of
 from regretless.bandits.summaries import summary_of
 from regretless.errors import InputError, listing
 from regretless.numerics.shares import with_floor
-from regretless.reports.formatting import Display, Displayed, chance, in_common_digits, percent
+from regretless.reports.formatting import (
+    Display,
+    Displayed,
+    chance,
+    in_common_digits,
+    percent,
+    quoted,
+)
 from regretless.storage.atomic import PathLike
 from regretless.tables.export import write_csv
 from regretless.tables.options import Reading
@@ -107,7 +114,7 @@ class Allocation(Displayed):
     def _verdict(self) -> str:
         best = self._frame.row(self._frame["prob_best"].arg_max() or 0, named=True)
         better = f"A {'higher' if self.goal == 'maximize' else 'lower'} mean is better"
-        arm, share = f"\u201c{best['arm']}\u201d", percent(best["share"])
+        arm, share = quoted(best["arm"]), percent(best["share"])
         if self._frame.height == 1:
             return f"{better}, but {arm} is the only arm, so it gets every try."
         if not best["count"]:

@@ -6,7 +6,6 @@ A value is a number, a list `[1,2,3]`, or alternatives `1/2/4` that make a param
 
 import difflib
 import itertools
-import math
 import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -15,8 +14,8 @@ from regretless.errors import InputError, listing
 from regretless.limits import MOST_POLICIES
 
 Kind = TypeVar("Kind")
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
-_FIXED_ARM = re.compile(r"\s*(fixed)\s*:\s*arm\s*=\s*(\S.*?)\s*", re.IGNORECASE | re.DOTALL)
+_SETTING = re.compile(r"(?:\[[^\[\]]*\]|[^,])+")  # up to a comma outside brackets
+_FIXED_ARM = re.compile(r"\s*fixed\s*:\s*arm\s*=\s*(\S.*)", re.IGNORECASE | re.DOTALL)
 
 
 def parse_spec(spec: str, kinds: Mapping[str, Kind], noun: str) -> tuple[Kind, dict[str, Any]]:
@@ -26,13 +25,15 @@ def parse_spec(spec: str, kinds: Mapping[str, Kind], noun: str) -> tuple[Kind, d
     ('T', {'alpha': ['1', '2'], 'beta': {'red': '3'}})
     """
     if (fixed := _FIXED_ARM.fullmatch(spec)) and "fixed" in kinds:
-        return kinds["fixed"], {"arm": fixed[2]}
+        return kinds["fixed"], {"arm": fixed[1].rstrip()}
     name, pairs = _split(spec)
     name = name.lower().replace("_", "-")
     if name not in kinds:
         close = difflib.get_close_matches(name, kinds, n=1, cutoff=0.5)
         hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise InputError(f"There is no {noun} {name!r}.{hint} Choose from {listing(kinds, 20)}.")
+        raise InputError(
+            f"There is no {noun} {name!r:.80}.{hint} Choose from {listing(kinds, 20)}."
+        )
     settings: dict[str, Any] = {}
     for path, text in pairs:
         key, _, arm = path.partition(".")
@@ -40,8 +41,11 @@ def parse_spec(spec: str, kinds: Mapping[str, Kind], noun: str) -> tuple[Kind, d
         value = [each.strip() for each in text.strip("[]").split(",")] if "[" in text else text
         earlier = settings.get(key)
         if earlier is not None and not (arm and isinstance(earlier, dict) and arm not in earlier):
-            raise InputError(f"{spec!r} sets {key} twice.")
-        settings[key] = {**(earlier or {}), arm: value} if arm else value
+            raise InputError(f"{spec!r:.80} sets {key} twice.")
+        if arm:
+            settings.setdefault(key, {})[arm] = value
+        else:
+            settings[key] = value
     return kinds[name], settings
 
 
@@ -55,20 +59,22 @@ def expand_spec(spec: str) -> list[str]:
         return [spec]
     name, pairs = _split(spec)
     options = [[f"{key}={each.strip()}" for each in text.split("/")] for key, text in pairs]
-    count = math.prod(map(len, options))
-    if count > MOST_POLICIES:
-        raise InputError(f"{spec!r} makes {count:,} policies; the limit is {MOST_POLICIES}.")
-    if count == 1:
+    combinations = list(itertools.islice(itertools.product(*options), MOST_POLICIES + 1))
+    if len(combinations) > MOST_POLICIES:
+        raise InputError(f"{spec!r:.80} makes more policies than the limit of {MOST_POLICIES}.")
+    if len(combinations) == 1:
         return [spec]
-    return [f"{name}:{','.join(settings)}" for settings in itertools.product(*options)]
+    return [f"{name}:{','.join(settings)}" for settings in combinations]
 
 
 def _split(spec: str) -> tuple[str, list[tuple[str, str]]]:
     name, _, rest = spec.partition(":")
     pairs = []
-    for setting in filter(str.strip, _COMMA_OUTSIDE_BRACKETS.split(rest)):
+    for setting in filter(str.strip, _SETTING.findall(rest)):
         key, equals, value = setting.rpartition("=")
         if not (equals and key.strip() and value.strip()):
-            raise InputError(f"In {spec!r}, write {setting.strip()!r} as key=value, like ucb:c=2.")
+            raise InputError(
+                f"In {spec!r:.80}, write {setting.strip()!r:.80} as key=value, like ucb:c=2."
+            )
         pairs.append((key.strip(), value.strip()))
     return name.strip(), pairs

@@ -35,15 +35,17 @@ def analyze(
     flags.check_outputs([report], [*logs, *filter(None, [design])])
     from regretless.trials import entries
 
-    result = entries.analyze(
-        logs,
-        control=control,
-        goal=goal.value if goal else None,
-        fixed_size=fixed_size,
-        fixed_split=fixed_split,
-        design=design,
-        runs=runs,
-        seed=seed,
-        **reading,
-    )
+    with output.progress_bar("Analyzing") as progress:
+        result = entries.analyze(
+            logs,
+            control=control,
+            goal=goal.value if goal else None,
+            fixed_size=fixed_size,
+            fixed_split=fixed_split,
+            design=design,
+            runs=runs,
+            seed=seed,
+            progress=progress,
+            **reading,
+        )
     output.show(result, as_json=as_json, report=report)

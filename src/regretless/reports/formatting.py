@@ -7,6 +7,7 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -70,7 +71,10 @@ class Display:
     def as_html(self) -> str:
         from regretless.reports.pages import render
 
-        return render("result.html", display=self)
+        # The class keeps a notebook from typesetting what lies between two dollar signs.
+        title, facts = escape(printable(self.title)), escape(self.facts)
+        head = f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{title}</b><br>{facts}</p>'
+        return f"{head}\n{render('result.html', display=self)}</div>"
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> "Table":
@@ -104,6 +108,10 @@ def as_control(name: object) -> str:
 
 def quoted(name: object) -> str:
     return f"\u201c{name}\u201d"
+
+
+def which_is_better(goal: str) -> str:
+    return f"{'higher' if goal == 'maximize' else 'lower'} is better"
 
 
 class Displayed(ABC):
@@ -173,10 +181,6 @@ def percent(fraction: float) -> str:
 
 def chance(probability: float) -> str:
     """A probability that never shows as impossible or certain."""
-    return (
-        "<0.1%"
-        if probability < 0.001
-        else ">99.9%"
-        if probability > 0.999
-        else percent(probability)
-    )
+    if probability < 0.001:
+        return "<0.1%"
+    return ">99.9%" if probability > 0.999 else percent(probability)

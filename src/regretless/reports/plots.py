@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from regretless.reports.canvas import COLORS, Figure, add_legend, as_label, new_figure, pen
-from regretless.reports.formatting import percent
+from regretless.reports.formatting import percent, which_is_better
 
 _Z = 1.96
 _MOST_COLUMNS = 10
@@ -112,7 +112,7 @@ def standings(arms: pl.DataFrame, goal: str) -> Figure:
     means.hlines(places, low, high, color=COLORS[0], lw=2)
     means.plot(mean, places, "o", color=COLORS[0])
     means.set_yticks(places, [as_label(arm) for arm in arms["arm"]])
-    means.set_xlabel(f"Mean reward ({'higher' if goal == 'maximize' else 'lower'} is better)")
+    means.set_xlabel(f"Mean reward ({which_is_better(goal)})")
     means.set_ylim(arms.height - 0.5, -0.5)
     means.locator_params(axis="x", nbins=5)
     bars = shares.barh(places, share, height=0.6, color=COLORS[2])
@@ -146,9 +146,7 @@ def estimates(frame: pl.DataFrame, logged: Mapping[str, Any], goal: str) -> Figu
             axes.plot(row["value"], place, "o", color=color)
     axes.set_yticks(places, labels)
     axes.set_ylim(place + 1, 0.6)
-    axes.set_xlabel(
-        f"Reward per decision ({'higher' if goal == 'maximize' else 'lower'} is better)"
-    )
+    axes.set_xlabel(f"Reward per decision ({which_is_better(goal)})")
     believed = Line2D([], [], color=COLORS[0], lw=2.5, marker="o")
     add_legend(result, [believed, axes.lines[0]], ["The estimate to believe", "The logged policy"])
     return result

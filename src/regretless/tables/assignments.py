@@ -12,16 +12,22 @@ import polars as pl
 from regretless.errors import InputError, listing
 from regretless.limits import MOST_COMPARED_ARMS
 from regretless.numerics.arrays import Floats, Ints
-from regretless.tables import logs
 from regretless.tables.cells import GAPS
-from regretless.tables.columns import find_columns, optional_column, plain, plainly_named
+from regretless.tables.columns import find_columns, in_words, optional_column, plain, plainly_named
+from regretless.tables.decisions import (
+    LEAST_PROBABILITY,
+    arms_of,
+    fractions_in,
+    refuse_totals,
+    rows_stand_for,
+)
+from regretless.tables.files import check_successes, end_to_end, fault_in, with_rows
 from regretless.tables.matching import Mask, holds, selected
 from regretless.tables.naming import position_of
 from regretless.tables.numbers import numbers
 from regretless.tables.options import AssignmentReading
-from regretless.tables.ordering import Ordering, codes_of, ordering_of
+from regretless.tables.ordering import Ordering, batch_codes, ordering_of, unit_codes
 from regretless.tables.records import Records, read_records
-from regretless.tables.results import with_rows
 from regretless.tables.sources import Source, each_source, read_table
 from regretless.tables.table import Table, as_text
 
@@ -62,7 +68,7 @@ class Assignments:
         return replace(self, **{key: each[rows] for key, each in arrays.items()})
 
     def fault(self, problem: str, row: int) -> InputError:
-        return logs.fault_in(self.tables, problem, int(self.places[row]))
+        return fault_in(self.tables, problem, int(self.places[row]))
 
     def row(self, row: int) -> str:
         """Such as "row 7", as the user sees it."""
@@ -70,8 +76,7 @@ class Assignments:
         return place if len(self.tables) > 1 else place.rpartition(", ")[2]
 
     def describe(self) -> str:
-        taken = (f"{part.replace('_', ' ')} from {name!r}" for part, name in self.columns.items())
-        return f"Took {', '.join(taken)}."
+        return in_words(self.columns)
 
 
 def read_assignments(
@@ -81,21 +86,22 @@ def read_assignments(
     tries = reading.model_copy(update={"count": "", "mean": ""})
     whole = [read_table(source, reading, dsjson=True) for source in each_source(sources)]
     parts = [_records(selected(table, reading.where), tries, of_trial) for table in whole]
-    files, unknown = (
-        [each for each, _ in parts],
-        np.concatenate([each for _, each in parts], axis=1),
-    )
+    files, unknown = [each for each, _ in parts], np.hstack([each for _, each in parts])
     if unknown.size or not of_trial or reading.where:
         files = with_rows(whole, files, reading)
+    if not of_trial:  # A trial may well have had no event yet.
+        check_successes(whole, files, reading)
     tables, decimal = [each.table for each in files], reading.decimal
     for each in files if unknown.size else ():
-        logs.refuse_totals(each, reading)
-    if unknown.size and logs.rows_stand_for(tables, decimal) is not None:
+        refuse_totals(each, reading)
+    if unknown.size and rows_stand_for(tables, decimal) is not None:
         raise tables[0].fault(
             "rows were dropped from this log, as 'pdrop' says, and all are needed."
         )
     notes = [note for table in whole for note in table.notes]
-    arms, chosen, offers = logs.arms_of(files, notes, reading, slice(None))
+    arms, chosen, offers = arms_of(files, notes, reading, slice(None))
+    if len(arms) > MOST_COMPARED_ARMS:
+        raise tables[0].fault(f"there are {len(arms):,} arms; the limit is {MOST_COMPARED_ARMS:,}.")
     named = {
         "probability": _named(tables, "probability", reading.probability, ()),
         "unit": _named(tables, "unit", reading.unit, _UNITS),
@@ -106,12 +112,10 @@ def read_assignments(
     def each_of(part: str, read: Any) -> Any:
         pairs = zip(tables, named[part], strict=False)
         return (
-            logs.end_to_end([read(*pair, decimal) for pair in pairs])
-            if named[part] and arms
-            else None
+            end_to_end([read(*pair, decimal) for pair in pairs]) if named[part] and arms else None
         )
 
-    probabilities = each_of("probability", partial(logs.fractions_in, least=logs.LEAST_PROBABILITY))
+    probabilities = each_of("probability", partial(fractions_in, least=LEAST_PROBABILITY))
     chances = None
     if reading.probability != "":
         arms, chances = _chances(tables, arms, chosen, decimal)
@@ -125,13 +129,15 @@ def read_assignments(
         name=", ".join(table.name for table in whole),
         arms=arms,
         chosen=chosen,
-        rewards=np.where(unknown.any(axis=0), np.nan, logs.end_to_end([f.rewards for f in files])),
+        rewards=np.where(unknown.any(axis=0), np.nan, end_to_end([f.rewards for f in files])),
         pending=unknown[0],
         probabilities=probabilities,
         chances=chances,
-        offered=_offered(offers, len(arms)) if chances is None else None,
-        units=codes_of(tables, named["unit"]),
-        batches=codes_of(tables, named["batch"], blanks=False),
+        offered=offers.mask(slice(0, len(chosen)), len(arms))
+        if offers and chances is None
+        else None,
+        units=unit_codes(tables, named["unit"]),
+        batches=batch_codes(tables, named["batch"]),
         times=ordering.times,
         outcome_times=ordering.outcome_times,
         outcomes_used=used,
@@ -167,11 +173,13 @@ def _records(table: Table, reading: AssignmentReading, of_trial: bool) -> tuple[
         filled = pl.when(filling).then(stand_in).otherwise(own).alias(columns.value)
         table = replace(table, frame=table.frame.with_columns(filled))
     records = read_records(table, columns, reading.model_copy(update={"missing": ()}))
-    if (kept := records.table.positions) is None:
-        return records, unknown
-    return records, unknown[
-        :, kept if table.positions is None else table.positions.searchsorted(kept)
-    ]
+    if (kept := records.table.positions) is not None:
+        unknown = unknown[
+            :, kept if table.positions is None else table.positions.searchsorted(kept)
+        ]
+    if reading.success and unknown.any():  # The stand-ins were read as successes.
+        records = replace(records, rewards=records.rewards * ~unknown.any(axis=0))
+    return records, unknown
 
 
 def _refuse_unknown_outcomes(
@@ -235,7 +243,7 @@ def _chances(
         return arms, None
     if lacking:
         problem = f"other arms have a column of probabilities, and {arms[lacking[0]]!r} has none."
-        raise logs.fault_in(tables, problem, int(np.argmax(chosen == lacking[0])))
+        raise fault_in(tables, problem, int(np.argmax(chosen == lacking[0])))
     blocks = []
     for table, columns in zip(tables, parts, strict=True):
         blocks.append(block := np.zeros((table.frame.height, len(every)), order="F"))
@@ -244,17 +252,8 @@ def _chances(
             if not given.all():
                 given = ~holds(table.frame[name], [""])  # An arm that was not there has none.
             if given.any():
-                block[given, arm] = logs.fractions_in(table.only(given), name, decimal)
-    return every, logs.end_to_end(blocks)
-
-
-def _offered(offers: tuple[Ints, Ints] | None, arms: int) -> Mask | None:
-    if offers is None or arms > MOST_COMPARED_ARMS:
-        return None
-    listed, starts = offers
-    offered = np.zeros((len(starts) - 1, arms), dtype=bool)
-    offered[np.arange(len(offered)).repeat(np.diff(starts)), listed] = True
-    return offered
+                block[given, arm] = fractions_in(table.only(given), name, decimal)
+    return every, end_to_end(blocks)
 
 
 def _in_agreement(log: Assignments) -> Assignments:

@@ -3,7 +3,9 @@
 import difflib
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from regretless.errors import listing
 from regretless.tables.options import LabelReading, Reading
@@ -78,6 +80,20 @@ class Columns:
         value = {"mean" if self.is_mean else "reward": self.value}
         parts = {"arm": ",".join(self.arm), **value, "count": self.count, "sd": self.sd}
         return {part: name for part, name in parts.items() if name}
+
+
+def in_words(columns: Mapping[str, Any]) -> str:
+    """Which column, or list of them, was taken for each part.
+
+    >>> in_words({"arm": "variant", "unit": None, "context": ["age", "hour"]})
+    "Took arm from 'variant', context from 'age', 'hour'."
+    """
+    parts = [
+        f"{part.replace('_', ' ')} from {listing([names] if isinstance(names, str) else names, 12)}"
+        for part, names in columns.items()
+        if names
+    ]
+    return f"Took {', '.join(parts)}."
 
 
 def expected_names(reading: Reading) -> frozenset[str]:

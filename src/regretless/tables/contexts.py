@@ -4,20 +4,22 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from regretless.errors import InputError, listing
-from regretless.limits import MOST_FEATURES
+from regretless.limits import MOST_EPISODE_CELLS, MOST_FEATURES
 from regretless.numerics.arrays import Floats
-from regretless.tables.cells import LARGEST, are_numbers, code_of, too_large
+from regretless.tables.cells import LARGEST, PLAIN_NUMBERS, are_numbers, code_of, too_large
 
 Words = dict[str, float]
 MOST_WORDS, LONGEST_WORD = 1_000, 200
 _DEEPEST = 10
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 _NESTED = (Mapping, *_SEVERAL)
+_SINGLE = PLAIN_NUMBERS | {str}  # Asking whether a value is a Mapping takes far longer.
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def read_context(context: Any, arms: Sequence[Hashable], *, late: bool = False) 
     """One context, which may hold one for each of the `arms`, and if `late` for former arms."""
     if _is_frame(context) and len(context) == 1:
         return read_contexts(context, arms)
+    if type(context) is np.ndarray and context.ndim == 1 and context.dtype.kind == "f":
+        return read_contexts(context[None], arms) if context.size else Contexts.empty(1)
     return _from_rows([context], arms, late)
 
 
@@ -95,7 +99,9 @@ def read_contexts(contexts: Any, arms: Sequence[Hashable], *, late: bool = False
     _check_views(cells.shape[1], arms)
     if not are_numbers(cells.ravel()):
         for row, view, name in np.argwhere(np.abs(cells) >= LARGEST)[:1]:
-            raise too_large(str(name), cells[row, view, name], f" at index {row}")
+            raise too_large(
+                str(name), cells[row, view, name], f" at index {row}" * (len(cells) > 1)
+            )
         return Contexts.of_vectors(cells)
     return replace(Contexts.of_vectors(cells), all_numbers=True)
 
@@ -122,7 +128,7 @@ def _from_rows(rows: Sequence[Any], arms: Sequence[Hashable], late: bool) -> Con
     for row, context in enumerate(rows):
         try:
             for view, one in _views({} if context is None else context, arms, late).items():
-                pairs = list(_flattened(one, "", 0))
+                pairs = list(islice(_flattened(one, "", 0), MOST_FEATURES + 1))
                 _check_width(len(pairs))
                 shapes |= {None if isinstance(one, Mapping) else len(one)} if pairs else set()
                 for name, value in pairs:
@@ -137,7 +143,13 @@ def _from_rows(rows: Sequence[Any], arms: Sequence[Hashable], late: bool) -> Con
         words = {name: words[name] for name, count in common if count > 1}
     slots = {name: slot for slot, name in enumerate(words)}
     per_arm = any(view is not None for _, view, _, _ in entries)
-    cells = np.full((len(rows), len(arms) if per_arm else 1, len(slots)), math.nan)
+    shape = len(rows), len(arms) if per_arm else 1, len(slots)
+    if math.prod(shape) > MOST_EPISODE_CELLS:
+        raise InputError(
+            f"With {len(slots):,} different names, these contexts would take {math.prod(shape):,} "
+            f"cells; the limit is {MOST_EPISODE_CELLS:,}. Give fewer, and no ids as names."
+        )
+    cells = np.full(shape, math.nan)
     for row, view, name, cell in entries:
         if name in slots:
             cells[row, slice(None) if view is None else view, slots[name]] = cell
@@ -156,7 +168,7 @@ def _views(context: Any, arms: Sequence[Hashable], late: bool) -> dict[int | Non
         return _views_by_name(context, arms, late)
     if context and all(isinstance(part, str) and part in arms for part in context):
         raise InputError("This context is a list of arms. To limit the arms, pass among=.")
-    if not (context and all(isinstance(part, _NESTED) for part in context)):
+    if not (context and all(map(_is_nested, context))):
         return {None: context}
     _check_views(len(context), arms)
     return {None: context[0]} if len(context) == 1 else dict(enumerate(context))
@@ -166,7 +178,7 @@ def _views_by_name(
     context: Mapping[Any, Any], arms: Sequence[Hashable], late: bool
 ) -> dict[int | None, Any]:
     """Beside the arms' own contexts, other keys hold what they share."""
-    nested = {key: part for key, part in context.items() if isinstance(part, _NESTED)}
+    nested = {key: part for key, part in context.items() if _is_nested(part)}
     own = {at: nested[arm] for at, arm in enumerate(arms) if arm in nested} if nested else {}
     if not own:
         return {None: context}
@@ -182,6 +194,10 @@ def _views_by_name(
     if shared and not all(isinstance(part, Mapping) for part in own.values()):
         raise InputError(f"The arms' contexts are vectors, so {listing(shared)} must go into them.")
     return {at: shared | dict(part) if shared else part for at, part in own.items()}
+
+
+def _is_nested(value: Any) -> bool:
+    return type(value) not in _SINGLE and isinstance(value, _NESTED)
 
 
 def _plain(context: Any) -> Any:
@@ -204,11 +220,11 @@ def _flattened(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
     """Nested names joined by dots. Within a context, a list of texts is a set of tags."""
     if depth > _DEEPEST:
         raise InputError(f"The context is nested more than {_DEEPEST} deep.")
-    if isinstance(value, Mapping):
-        parts: Iterable[tuple[Any, Any]] = value.items()
-    elif not isinstance(value, _SEVERAL) or getattr(value, "ndim", 1) == 0:
+    if not _is_nested(value) or (isinstance(value, np.ndarray) and not value.ndim):
         yield name, value[()] if isinstance(value, np.ndarray) else value
         return
+    if isinstance(value, Mapping):
+        parts: Iterable[tuple[Any, Any]] = value.items()
     elif isinstance(value, set | frozenset) or (depth and all(isinstance(x, str) for x in value)):
         parts = [(tag, True) for tag in sorted(map(str, value))]
     else:
@@ -220,7 +236,7 @@ def _flattened(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
 
 def _check_width(width: int) -> None:
     if width > MOST_FEATURES:
-        raise InputError(f"The context has {width:,} features; the limit is {MOST_FEATURES:,}.")
+        raise InputError(f"The context has more features than the limit of {MOST_FEATURES:,}.")
 
 
 def _check_views(views: int, arms: Sequence[Hashable]) -> None:

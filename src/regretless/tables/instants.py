@@ -1,6 +1,7 @@
 """Times as numbers that sort: typed dates, numbers, or dates as people spell them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -33,9 +34,9 @@ def instants(table: Table, names: Sequence[str], decimal: str | None) -> list[Fl
         return [_seconds(each) for each in columns]
     text = pl.concat([as_text(each) for each in columns])
     blank = (text == "").to_numpy()
-    readings = [np.concatenate([numbers(table, name, decimal) for name in names])]
-    if np.isnan(readings[0][~blank]).any():
-        readings += _as_dates(text)
+    readings = _as_dates(text) or [
+        np.concatenate([numbers(table, each, decimal) for each in names])
+    ]
     unread = [np.flatnonzero(np.isnan(each) & ~blank) for each in readings]
     whole = [each for each, rows in zip(readings, unread, strict=True) if not rows.size]
     if not whole:
@@ -66,14 +67,24 @@ def _seconds(times: pl.Series) -> Floats:
 
 def _as_dates(text: pl.Series) -> list[Floats]:
     """The text under each order of day, month and year that fits its first cell."""
+    filled = text != ""
+    first = text.filter(filled).head(1)
+    if first.str.contains(r"^\d{4}-\d\d-\d\d").any():  # The usual case costs one pass.
+        with suppress(pl.exceptions.ComputeError):
+            times = text.str.to_datetime(time_zone="UTC", strict=False, cache=False)
+            if times.count() == filled.sum():
+                return [_seconds(times)]
+    first = _with_dashes(first)
+    has_century = first.str.contains(r"^\S*\d{4}").all()
+    dates = [date for date in _DATES if has_century == ("%Y" in date)]
+    dates = [date for date in dates if len(first) and not np.isnan(_parsed(first, date)).any()]
+    text = _with_dashes(text) if dates else text
+    return [_parsed(text, date) for date in dates]
+
+
+def _with_dashes(text: pl.Series) -> pl.Series:
     text = text.str.replace(r"^(\d{4})[-/](\d\d?)$", "$1-$2-1").str.replace(r" ?(UTC|Z)$", "+00")
-    text = text.str.replace(_THREE_PARTS, "$1-$2-$3 ").str.strip_chars()
-    sample, readings = text.filter(text != "").head(1), []
-    has_century = sample.str.contains(r"^\S*\d{4}").all()
-    for date in _DATES:
-        if has_century == ("%Y" in date) and not np.isnan(_parsed(sample, date)).any():
-            readings.append(_parsed(text, date))
-    return readings
+    return text.str.replace(_THREE_PARTS, "$1-$2-$3 ").str.strip_chars()
 
 
 def _parsed(text: pl.Series, date: str) -> Floats:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.errors import listing
 from regretless.numerics.arrays import Ints
-from regretless.tables.columns import column
+from regretless.tables.columns import column, in_words
 from regretless.tables.contexts import Contexts
 from regretless.tables.features import context_columns, is_index, table_contexts
 from regretless.tables.labels import group_rows, labels_as_given, merge_labels
@@ -43,13 +42,12 @@ def read_examples(source: Source, reading: LabelReading) -> Examples:
     columns = [name for name in columns if reading.context or not is_index(name)]
     if not columns:
         raise table.fault(f"no column is left beside {label!r} to be the context.")
-    taken = f"Took the label from {label!r}, and the context from {listing(columns, 12)}."
     return Examples(
         table.name,
         labels_as_given(arms, [table.frame[label].dtype]),
         arm_of[groups.codes],
         table_contexts(table, columns, reading.decimal),
-        [taken, *table.notes],
+        [in_words({"label": label, "context": columns}), *table.notes],
     )
 
 

@@ -9,16 +9,14 @@ import polars as pl
 
 from regretless.errors import InputError
 from regretless.numerics.arrays import Floats, Ints
-from regretless.tables.columns import optional_column, plain
+from regretless.tables.columns import column, optional_column, plain
+from regretless.tables.files import end_to_end, fault_in
 from regretless.tables.instants import instants
-from regretless.tables.logs import end_to_end, fault_in
 from regretless.tables.matching import holds
 from regretless.tables.numbers import numbers
 from regretless.tables.options import AssignmentReading
 from regretless.tables.table import Table, as_text
-
-# A column named "time" may be an outcome, or the time of day, so it is taken only on request.
-_STAMPS = ("timestamp", "datetime", "date")
+from regretless.tables.times import STAMPS
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def ordering_of(
     """By `--time`, `order`, a date and a numbered batch, in that rank, and then as they come."""
     first, decimal = tables[0], reading.decimal
     usual = {plain(name): name for name in first.frame.columns}
-    stamps = [usual[name] for name in _STAMPS if name in usual][:1]
+    stamps = [usual[name] for name in STAMPS if name in usual][-1:]
     # Our lists of assignments bring this column along, blank.
     ends = [usual[name] for name in ("outcometime",) if name in usual]
     ends = [name for name in ends if not holds(first.frame[name], [""]).all()]
@@ -83,18 +81,11 @@ def _times(
 ) -> tuple[Floats | None, Floats | None]:
     if not tables[0].frame.height or not any(columns.values()):
         return None, None
-    parts = [
-        instants(
-            table,
-            [
-                optional_column(table, part, name, []) or ""
-                for part, name in columns.items()
-                if name
-            ],
-            decimal,
-        )
-        for table in tables
-    ]
+    named = {part: name for part, name in columns.items() if name}
+    parts = []
+    for table in tables:
+        own = [column(table, name, f"--{part.replace('_', '-')}") for part, name in named.items()]
+        parts.append(instants(table, own, decimal))
     joined = iter([end_to_end(each) for each in zip(*parts, strict=True)])
     times, outcome_times = (next(joined) if name else None for name in columns.values())
     if times is not None and np.isnan(times).any():
@@ -109,14 +100,30 @@ def _numbered(tables: Sequence[Table], name: str, decimal: str | None) -> Floats
     return None
 
 
-def codes_of(tables: Sequence[Table], names: Sequence[str], *, blanks: bool = True) -> Ints | None:
-    """A number for each different cell of these columns, and -1 for a blank if it may be one."""
+def unit_codes(tables: Sequence[Table], names: Sequence[str]) -> Ints | None:
+    """A number for each different cell of these columns, and -1 for a blank."""
     if not names:
         return None
+    cells = _joined(tables, names)
+    return _ranks(cells.hash().set(cells.is_null(), None))  # Hashes sort far faster than ids.
+
+
+def batch_codes(tables: Sequence[Table], names: Sequence[str]) -> Ints | None:
+    """The rank of each cell of these columns among the different ones. None may be blank."""
+    if not names:
+        return None
+    if (cells := _joined(tables, names)).has_nulls():
+        raise fault_in(tables, f"{names[0]!r} is blank.", cells.is_null().arg_true()[0])
+    distinct = cells.unique()
+    return cells.replace_strict(distinct, _ranks(distinct)).cast(pl.Int64).to_numpy()
+
+
+def _joined(tables: Sequence[Table], names: Sequence[str]) -> pl.Series:
     cells = [table.frame[name] for table, name in zip(tables, names, strict=True)]
     if not all(each.dtype.is_integer() and each.dtype == cells[0].dtype for each in cells):
         cells = [as_text(each).replace("", None) for each in cells]
-    codes: Ints = pl.concat(cells).rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
-    if not blanks and (codes < 0).any():
-        raise fault_in(tables, f"{names[0]!r} is blank.", int(codes.argmin()))
-    return codes
+    return pl.concat(cells)
+
+
+def _ranks(cells: pl.Series) -> Ints:
+    return cells.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1

@@ -5,7 +5,6 @@ import numpy as np
 from regretless.errors import listing
 from regretless.numerics.arrays import Floats
 from regretless.tables.columns import AMOUNTS, TALLIES, TIMES, plain
-from regretless.tables.matching import values_in
 from regretless.tables.numbers import numbers
 from regretless.tables.options import Reading
 from regretless.tables.records import Records
@@ -21,11 +20,6 @@ def check_shape(files: list[Records], reading: Reading) -> None:
             raise each.table.fault(
                 f"its columns {parts} do not match {first.table.name}'s {expected}."
             )
-    if reading.success and not any(each.rewards.any() for each in files):
-        raise first.table.fault(
-            f"no row holds --success {listing(reading.success)}. "
-            f"{first.columns.value!r} holds {values_in(first.table.frame[first.columns.value])}."
-        )
     if first.counts is None and reading.count != "":
         _check_tries(files)
     elif first.counts is not None and first.sds is None and not first.columns.is_mean:

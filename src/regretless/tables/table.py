@@ -12,6 +12,7 @@ from regretless.errors import InputError
 from regretless.numerics.arrays import Ints
 
 PIECE = 1 << 16  # Rows to convert at a time. Fresh memory costs more than the conversion.
+_MAY_BE_UNTIDY = r"[^ -~]|^ | $|  "
 
 
 @dataclass(frozen=True)
@@ -58,21 +59,23 @@ class Table:
         return InputError(f"{place}: {problem}")
 
 
-def tidy(cells: pl.Expr) -> pl.Expr:
-    """Cells as text without stray or invisible spaces, and "" where blank."""
-    text = cells.cast(pl.String).fill_null("").str.normalize("NFC")
-    visible = text.str.replace_all(r"[\x00\x{200b}\x{feff}]", "")
-    return visible.str.replace_all(r"\s+", " ").str.strip_chars()
-
-
 def as_text(column: pl.Series) -> pl.Series:
-    """A column of any type as tidy text. Whole floats lose their ".0", as in a spreadsheet."""
+    """A column of any type as text without stray or invisible spaces, and "" where blank.
+
+    Whole floats lose their ".0", as in a spreadsheet.
+    """
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration, pl.Binary):
         texts = [None if value is None else str(value) for value in column.to_list()]
         column = pl.Series(column.name, texts, pl.String)
     elif column.dtype.is_float():
         column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.to_frame().select(tidy(pl.first())).to_series()
+    text = column.cast(pl.String).fill_null("")
+    if not text.str.contains(_MAY_BE_UNTIDY).any():
+        return text
+    visible = pl.first().str.normalize("NFC").str.replace_all(r"[\x00\x{200b}\x{feff}]", "")
+    return (
+        text.to_frame().select(visible.str.replace_all(r"\s+", " ").str.strip_chars()).to_series()
+    )
 
 
 def is_descriptive(text: pl.Series) -> bool:

@@ -11,7 +11,8 @@ from regretless.tables.columns import TIMES, plain
 from regretless.tables.table import Table, as_text
 
 _MOST_PERIODS = 10_000
-_STAMPS = ("date", "datetime", "timestamp")
+# A column named "time" may be an outcome, or the time of day, so it orders no log unasked.
+STAMPS = ("date", "datetime", "timestamp")
 # As written, and a date's three numbers as month, day, year and as day, month, year.
 _READINGS = ("$1 $2 $3", "$3 $1 $2", "$3 $2 $1")
 
@@ -61,7 +62,7 @@ def chronological(tables: Sequence[Table]) -> Ints | None:
 
     That takes dates that are typed or begin with the year, or numbers.
     """
-    stamps = [[name for name in time_columns(table) if plain(name) in _STAMPS] for table in tables]
+    stamps = [[name for name in time_columns(table) if plain(name) in STAMPS] for table in tables]
     if not all(stamps):
         return None
     parts = [table.frame[names[-1]] for table, names in zip(tables, stamps, strict=True)]
