@@ -46,6 +46,7 @@ PLAIN_NAMES = {
         "loggingprobability"
     ),
 }
+_PARTS = {name: part for part, names in PLAIN_NAMES.items() for name in names}
 # From the one that best names a period to the finest.
 TIMES = (
     "date",
@@ -194,7 +195,7 @@ def _base(name: str) -> str:
 
 
 def _part_of(name: str) -> str | None:
-    part = next((part for part, names in PLAIN_NAMES.items() if _base(name) in names), None)
+    part = _PARTS.get(_base(name))
     return "mean" if part == "reward" and "%" in name else part
 
 

@@ -16,6 +16,7 @@ import polars as pl
 from regretless.errors import InputError
 from regretless.tables.columns import distinct_names
 from regretless.tables.header import SEARCHED_ROWS, find_header
+from regretless.tables.sizes import check_size
 from regretless.tables.table import Table
 
 _SEPARATORS = ",;\t|"
@@ -23,14 +24,19 @@ _HEAD = 1 << 20
 GZIP = b"\x1f\x8b"
 
 
+def as_stored(data: Path | bytes) -> IO[bytes]:
+    return data.open("rb") if isinstance(data, Path) else io.BytesIO(data)
+
+
+def begins_with(data: Path | bytes, start: bytes) -> bool:
+    with as_stored(data) as file:
+        return file.read(len(start)) == start
+
+
 def opened(data: Path | bytes) -> IO[bytes]:
     """The bytes from the start, unzipped if they are gzipped."""
-    file = data.open("rb") if isinstance(data, Path) else io.BytesIO(data)
-    zipped = file.read(2) == GZIP
-    file.seek(0)
-    if not zipped:
-        return file
-    file.close()
+    if not begins_with(data, GZIP):
+        return as_stored(data)
     return gzip.open(data if isinstance(data, Path) else io.BytesIO(data))  # type: ignore[return-value]
 
 
@@ -53,6 +59,7 @@ class Delimited:
         header = headers[separator]
         if not header.width:
             raise InputError(f"{name} is empty.")
+        check_size(name, 0, len(header.cells))
         rows = _rows(io.StringIO(head, newline=""), separator)
         for _ in range(header.position + 1):
             next(rows)

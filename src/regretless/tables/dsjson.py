@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from regretless.errors import InputError
+from regretless.tables.sizes import check_size
 from regretless.tables.table import PIECE, Table
 
 MARKS = (b'"_label_cost"', b'"_labelIndex"', b'"_multi"')
@@ -29,7 +30,9 @@ def read_dsjson(lines: IO[bytes], name: str, *, by_content: bool = False) -> Tab
     """
     reader = _Reader(name, by_content=by_content)
     decisions, pieces = reader.decisions(lines), [pl.DataFrame(schema=_COLUMNS)]
+    names: set[str] = set()
     while piece := list(islice(decisions, PIECE)):
+        check_size(name, len(reader.positions), len(names := names.union(*piece)))
         pieces.append(pl.DataFrame(piece, infer_schema_length=None, schema_overrides=_COLUMNS))
     if not by_content and 1 < len(reader.contents) <= min(len(reader.positions) / 5, _FEW):
         lines.seek(0)

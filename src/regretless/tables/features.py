@@ -1,6 +1,7 @@
 """A table's columns as contexts: which to take, and what their cells mean."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -72,7 +73,7 @@ def table_contexts(
     features: dict[str, tuple[Floats, Words]] = {}
     for source, name in zip(columns, names or columns, strict=True):
         if (series := table.frame[source]).dtype.is_nested() or series.dtype == pl.Object:
-            nested = read_contexts([{name: value} for value in series.to_list()], ())
+            nested = _nested_contexts(table, series, name)
             features |= zip(nested.names, zip(nested.cells[:, 0].T, nested.words))  # noqa: B905
         else:
             features[name] = _cells(table, source, decimal)
@@ -81,6 +82,15 @@ def table_contexts(
     cells, words = zip(*features.values(), strict=True)
     matrix = pl.DataFrame(list(map(pl.Series, features, cells))).to_numpy(order="c")
     return Contexts(list(features), matrix[:, None], words)
+
+
+def _nested_contexts(table: Table, series: pl.Series, name: str) -> Contexts:
+    """The fields of a flat struct are columns, which are far quicker to read than dicts."""
+    if series.dtype == pl.Struct:
+        fields = series.struct.unnest().rename(lambda field: f"{name}.{field}")
+        if not any(kind.is_nested() for kind in fields.dtypes):
+            return table_contexts(replace(table, frame=fields, is_typed=True), fields.columns)
+    return read_contexts([{name: value} for value in series.to_list()], ())
 
 
 def _cells(table: Table, name: str, decimal: str | None) -> tuple[Floats, Words]:

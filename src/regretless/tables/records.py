@@ -54,7 +54,10 @@ class Records:
         numeric = (self.columns.value, self.columns.count, self.columns.sd)
         schema = self.table.frame.schema
         text = [
-            name for name, kind in schema.items() if name not in numeric and not kind.is_nested()
+            name
+            for name, kind in schema.items()
+            if name not in numeric
+            and not (kind.is_nested() or kind.is_numeric() or kind.is_temporal())
         ]
         # Rounded means, multiplied out, add up only roughly.
         slack = 0.02 if self.columns.is_mean else 0.0

@@ -49,11 +49,14 @@ class Suspects:
     def says(self, pattern: str, rows: Ints) -> Mask:
         """Whether a text cell of these rows matches, in a column whose cells are not all alike."""
         found = np.zeros(len(rows), dtype=bool)
-        for name in self.text_columns:
-            cells = self.table.frame[name]
-            matches = cells_where(cells.gather(rows), lambda text: text.str.contains(pattern))
-            if matches.any() and cells.n_unique() > 1:
-                found |= matches
+        if not self.text_columns:
+            return found
+        frame = self.table.frame[self.text_columns]
+        texts = [each if each.dtype == pl.String else as_text(each) for each in frame[rows]]
+        matches = cells_where(pl.concat(texts), lambda text: text.str.contains(pattern))
+        for cells, own in zip(frame, matches.reshape(len(texts), len(rows)), strict=True):
+            if own.any() and cells.n_unique() > 1:
+                found |= own
         return found
 
     def doubt(self, row: int, reason: str) -> InputError:

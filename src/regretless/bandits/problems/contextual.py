@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, model_validator
 
 from regretless.bandits.problems.base import Problem
 from regretless.bandits.problems.stationary import Deviation
-from regretless.limits import MOST_ARMS, MOST_FEATURES
+from regretless.limits import MOST_ARMS, MOST_FEATURES, MOST_MODEL_CELLS
 from regretless.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -55,6 +55,12 @@ class Linear(ContextualProblem):
     arms: int = Field(default=10, ge=1, le=MOST_ARMS)
     features: int = Field(default=10, ge=1, le=MOST_FEATURES)
     sd: Deviation = 1.0
+
+    @model_validator(mode="after")
+    def _can_be_learned(self) -> Self:
+        if self.arms * self.features**2 > MOST_MODEL_CELLS:
+            raise ValueError(f"arms times features squared may be {MOST_MODEL_CELLS:,}.")
+        return self
 
     def labels(self) -> Sequence[Hashable]:
         return range(1, self.arms + 1)

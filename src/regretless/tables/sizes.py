@@ -1,0 +1,80 @@
+"""Refusing a small file that would take all memory, or all day, to read."""
+
+import gzip
+import os
+import re
+import zipfile
+from typing import IO
+
+import numpy as np
+
+from regretless.errors import InputError
+
+MOST_COLUMNS = 10_000
+MOST_CELLS = 2_000_000_000
+MOST_SHEET_CELLS = 100_000_000  # from the first cell to the last that is filled
+DEEPEST_JSON = 20
+MOST_UNPACKING = 200  # times the file's size, once that is beyond _HARMLESS bytes
+
+_HARMLESS = 1 << 28
+_JSON_HEAD = 1 << 22
+_NO_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{name} has more columns or keys than the limit of {MOST_COLUMNS:,}.")
+    if rows * columns > MOST_CELLS:
+        raise InputError(f"{name} has {rows * columns:,} cells; the limit is {MOST_CELLS:,}.")
+
+
+def check_json(name: str, text: bytes) -> None:
+    """Each key becomes a column, and Polars' time grows steeply with the depth."""
+    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NO_STRUCTURE)
+    brackets = re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
+    opens = np.isin(np.frombuffer(brackets, np.uint8), list(b"[{"))
+    if np.where(opens, 1, -1).cumsum().max(initial=0) > DEEPEST_JSON:
+        raise InputError(f"{name} is nested deeper than the limit of {DEEPEST_JSON}.")
+    check_size(name, 0, len(set(re.findall(rb'"([^"]*)"\s*:', text[:_JSON_HEAD]))))
+
+
+def check_gzip(name: str, packed: IO[bytes]) -> None:
+    with gzip.open(packed) as unpacked:  # Its own note of its size wraps around at 4 GB.
+        while unpacked.peek(1):
+            _check_unpacking(name, unpacked.seek(_HARMLESS // 4, os.SEEK_CUR), packed.tell())
+
+
+def check_workbook(name: str, packed: IO[bytes]) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far away can take all memory."""
+    size = packed.seek(0, os.SEEK_END)
+    with zipfile.ZipFile(packed) as book:
+        _check_unpacking(name, sum(part.file_size for part in book.infolist()), size)
+        for part in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, book.namelist()):
+            with book.open(part) as sheet:
+                # The stated extent is quick to get, but counts cells that are only formatted.
+                stated = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)', sheet.read(4096))
+            if _area(stated) <= MOST_SHEET_CELLS:
+                continue
+            filled = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', book.read(part))
+            if _area(filled) > MOST_SHEET_CELLS:
+                raise InputError(
+                    f"{name} has a sheet that spans {_area(filled):,} cells; the limit is "
+                    f"{MOST_SHEET_CELLS:,}. Delete any stray cell far from the table."
+                )
+
+
+def _area(cells: list[tuple[bytes, bytes]]) -> int:
+    """Of the rectangle from A1 that holds these cells, each given by its letters and its number."""
+    columns = (
+        sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+        for letters in {letters for letters, _ in cells}
+    )
+    return int(max(columns, default=0) * max((int(row) for _, row in cells), default=0))
+
+
+def _check_unpacking(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > max(MOST_UNPACKING * packed, _HARMLESS):
+        raise InputError(
+            f"{name} unpacks to over {MOST_UNPACKING} times its size, which is the limit. If that "
+            "is right, give it as plain CSV."
+        )
