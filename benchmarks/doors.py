@@ -47,6 +47,9 @@ scenarios = { no_effect = [0.3, 0.3], it_works = [0.3, 0.42] }
 """
 KERNELS = r"<built-in method regretless\."  # as `entry` calls them; the others are found by file
 REFITS = r"learner\.py:upkeep"
+FRAMES = (
+    r"verdicts\.py:interval|polars/.*:(__init__|insert_column)"  # SciPy's quantiles, and Polars
+)
 JAX = r"doors\.py:jitted|gymnasium/envs/.*:step"
 
 
@@ -136,10 +139,11 @@ def contexts(large, seed):
 
 
 def allocate(large, seed):
+    libraries = "polars, scipy.special"
     if not large:
-        return Case("totals of 6 arms", "allocate", write_totals(6, seed), {})
+        return Case("totals of 6 arms", "allocate", write_totals(6, seed), {}, libraries=libraries)
     log = write_log(10_000_000, seed, "timestamp", "arm", "click")
-    return Case("10,000,000 dated tries", "allocate", log, {})
+    return Case("10,000,000 dated tries", "allocate", log, {}, libraries=libraries)
 
 
 def evaluate(large, seed):
@@ -160,8 +164,8 @@ def evaluate_contexts(large, seed):
 def analyze(large, seed):
     rows = 1_000_000 if large else 3_000
     log = write_log(rows, seed, "timestamp", "unit", "arm", "probability", "click", "batch")
-    beneath = f"{KERNELS}|:confidence_sequence"
-    return Case(f"4 arms, {rows:,} rows", "analyze", log, {}, (), beneath, "polars, scipy.special")
+    beneath = f"{KERNELS}|:confidence_sequence|:to_datetime"
+    return Case(f"4 arms, {rows:,} rows", "analyze", log, {}, (), beneath)
 
 
 def trial(large, seed, **flags):
@@ -345,7 +349,7 @@ def time_bandit(seed, turns):
     print_head("`Bandit`, for each call or row", "Python", "Beneath", "Ratio")
     for work, times, function in live_calls(seed):
         python = [seconds_of(function) / times for _ in range(turns + 1)][1:]
-        beneath = seconds_beneath(function, f"{KERNELS}|{REFITS}") / times
+        beneath = seconds_beneath(function, f"{KERNELS}|{REFITS}|{FRAMES}") / times
         ratio = f"{statistics.median(python) / beneath:.1f}"
         print_row(work, with_spread(python), shown(beneath), ratio)
 

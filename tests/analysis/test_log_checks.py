@@ -102,6 +102,34 @@ def test_counts_that_do_not_fit_the_probabilities_withhold_the_answer(log, optio
     assert (result.winner, result.summary()["low"][0]) == (None, None)
 
 
+def test_outcomes_lost_in_one_arm_are_not_blamed_on_the_probabilities(log):
+    luck = np.random.default_rng(2).random(600)
+    result = rl.analyze(log.with_columns(lost=(pl.col("arm") == "new") & (luck < 0.6)))
+    lost = (luck < 0.6)[log["arm"].to_numpy() == "new"].mean()
+    assert list(failed(result)) == ["outcomes"]
+    assert f"{lost:.1%} of “new” but 0.0% of “control”" in result.verdict
+    assert result.summary()["low"].to_list() == [None]
+    evenly = rl.analyze(log.with_columns(lost=luck < 0.3))
+    assert (evenly.winner, failed(evenly)) == ("new", {})
+
+
+@pytest.mark.parametrize("read", [rl.allocate, rl.evaluate, rl.analyze])
+def test_a_success_that_no_row_holds_is_refused(log, read):
+    coded = log.with_columns(
+        reward=pl.col("reward").replace_strict([0, 1], ["ill", "cured"]),
+        pending=pl.row_index() > 590,
+    )
+    with pytest.raises(rl.InputError, match=r"no row holds --success 'cure'\..*'cured'"):
+        read(coded, success="cure")
+
+
+def test_a_trial_may_have_had_no_success_yet():
+    design = rl.Design(arms=["a", "b"], goal="minimize", looks=[50], allocation={"rule": "equal"})
+    patients = {"arm": ["a", "b", "a"], "outcome": ["alive", "alive", None]}
+    notes = rl.allocate(patients, design=design, success="dead").to_dict()["notes"]
+    assert any("so far no row holds --success 'dead'" in note for note in notes)
+
+
 def test_one_row_that_decides_is_named(log):
     amounts = np.random.default_rng(2).normal(size=600)
     amounts[123] = 500

@@ -151,3 +151,14 @@ def test_totals_are_not_taken_for_single_decisions(write):
         numbers(totals)
     assert numbers(totals, count="")[0]["rows"] == numbers(totals, context="count")[0]["rows"] == 3
     assert numbers(write(CLEAN.replace("age", "visits")))[0]["rows"] == 60
+
+
+def test_contexts_may_be_columns_a_struct_or_json_text(write, tmp_path):
+    frame = pl.read_csv(write(CLEAN)).with_columns(old=pl.col("age") > 35, site=pl.lit("{a}"))
+    expected = numbers(frame, context="age,old,site")
+    nested = frame.select("arm", "reward", "probability", context=pl.struct("age", "old", "site"))
+    assert numbers(nested) == expected
+    text = nested.with_columns(pl.col("context").struct.json_encode()).write_csv()
+    assert numbers(write(text)) == expected
+    with pytest.raises(rl.InputError, match=r"row 3, column 'context': .* one JSON object"):
+        numbers(write(text.replace("40.0,", "40.0", 1)))

@@ -48,6 +48,12 @@ def test_names_stay_text_in_the_terminal_and_the_notebook():
     assert "&lt;script&gt;" in result._repr_html_()
 
 
+def test_a_notebook_shows_what_the_result_is_of_and_typesets_no_prices():
+    shown = rl.simulate("testbed", "ucb", steps=1, runs=1, seed=7)._repr_html_()
+    assert "Policies on the 10-armed testbed</b><br>1 run of 1 step, seed 7" in shown
+    assert shown.startswith('<div class="tex2jax_ignore')
+
+
 def test_no_exported_name_is_a_formula(tmp_path):
     names = ["=1+1", "+1", "-2", "@SUM(A1)", "plain, too"]
     rl.allocate({"arm": names, "reward": [-1.0, 0, 0, 0, 0]}).write_csv(tmp_path / "out.csv")

@@ -9,7 +9,7 @@ import numpy as np
 
 from regretless.analysis.pairs import Chances, Interval, Pair, held_constant
 from regretless.numerics.arrays import Floats, Ints
-from regretless.reports.formatting import percent, quoted, rounded
+from regretless.reports.formatting import counted, percent, quoted, rounded
 from regretless.tables.assignments import Assignments
 
 _FALSE_ALARMS = 1e-4  # in one check of one log
@@ -47,8 +47,8 @@ def out_of_order(log: Assignments) -> str | None:
     if not (count := log.ordering.misplaced):
         return None
     return (
-        f"The rows are out of the order of {log.ordering.by!r} in {count:,} "
-        f"place{'s' * (count > 1)}, and were sorted by it."
+        f"The rows are out of the order of {log.ordering.by!r} in {counted(count, 'place')}, and "
+        "were sorted by it."
     )
 
 

@@ -16,6 +16,7 @@ from regretless.reports.formatting import (
     Display,
     Displayed,
     as_control,
+    counted,
     from_rows,
     quoted,
     rounded,
@@ -172,9 +173,8 @@ class Analysis(Displayed):
                 "was not fixed, and it has a confidence sequence."
             )
         if (count := len(self._effects)) > 1:
-            notes.append(
-                f"Intervals and p-values allow for {count} comparisons, by Bonferroni's rule."
-            )
+            tests = " and p-values" * any(row["p_value"] is not None for row in self._comparisons)
+            notes.append(f"Intervals{tests} allow for {count} comparisons, by Bonferroni's rule.")
         if self._effects[0].method != "classical":
             notes.append(
                 "An effect is arm minus control where both could have been chosen. The plain means "
@@ -185,7 +185,7 @@ class Analysis(Displayed):
         notes += ["The other arms are in --json."] * (len(arms) > _MOST_SHOWN)
         return Display(
             f"Effects in {self._log.name}",
-            f"rows: {len(self._log):,}, arms: {len(arms):,}, {which_is_better(self.goal)}",
+            f"{counted(len(self._log), 'row')}, {len(arms):,} arms, {which_is_better(self.goal)}",
             from_rows(rows),
             self.verdict,
             [*notes, *self.notes],

@@ -14,6 +14,7 @@ from regretless.bandits.state import sign_of
 from regretless.reports.formatting import (
     Display,
     Displayed,
+    counted,
     in_common_digits,
     percent,
     rounded,
@@ -135,7 +136,7 @@ class Evaluation(Displayed):
         facts, better = self._facts, which_is_better(self._facts["goal"])
         return Display(
             f"Policies on the log {self._name}",
-            f"decisions: {facts['rows']:,}, arms: {facts['arms']:,}, {better}",
+            f"{counted(facts['rows'], 'decision')}, {counted(facts['arms'], 'arm')}, {better}",
             dict(zip(headers, zip(*lines, strict=True), strict=True)),
             self._verdict(),
             [_LEGEND, *self.notes],

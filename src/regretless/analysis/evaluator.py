@@ -1,22 +1,20 @@
 """`evaluate`: what other policies would have earned on a log of decisions."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from regretless import limits
 from regretless.analysis.estimators import Findings, findings_of, logged_value
 from regretless.analysis.evaluation import Evaluation
 from regretless.analysis.reward_model import RewardModel
 from regretless.analysis.scoring import Scorer
 from regretless.analysis.targets import Setting, as_target, names_a_bandit, plan_for
 from regretless.bandits.bandit import Bandit
-from regretless.bandits.policies.base import Policy
+from regretless.bandits.policies.registry import by_name
 from regretless.bandits.specs import expand_spec
 from regretless.bandits.state import Goal, sign_of
-from regretless.errors import InputError
 from regretless.numerics.streams import resolve_seed
 from regretless.tables.columns import in_words, plain
 from regretless.tables.features import read_arm_features
@@ -67,7 +65,7 @@ def evaluate(
     'fixed:arm=a'
     """
     sign, seed = sign_of(goal), resolve_seed(0 if seed is None else seed)
-    named = _named(DEFAULT_POLICIES if policies is None else policies)
+    named = by_name(DEFAULT_POLICIES if policies is None else policies, _alternatives, _name)
     targets = [(name, as_target(each)) for name, each in named]
     read = read_log(log, LogReading(**options))
     described = read.arm_features if arm_features is None else arm_features
@@ -107,21 +105,9 @@ def evaluate(
     )
 
 
-def _named(policies: Any) -> list[tuple[str, Any]]:
-    if isinstance(policies, Mapping):
-        named = [(str(name), each) for name, each in policies.items()]
-    else:
-        one = isinstance(policies, str | Policy) or not isinstance(policies, Iterable)
-        spelled = (_alternatives(each) for each in ([policies] if one else policies))
-        named = [(_name(each), each) for group in spelled for each in group]
-    if not 1 <= len(named) <= limits.MOST_POLICIES:
-        raise InputError(f"Give from 1 to {limits.MOST_POLICIES} policies, not {len(named)}.")
-    return named
-
-
-def _alternatives(given: Any) -> list[Any]:
-    is_spec = isinstance(given, str) and not names_a_bandit(given)
-    return expand_spec(given) if is_spec and "column" not in given.lower()[:8] else [given]
+def _alternatives(text: str) -> list[str]:
+    is_spec = not (names_a_bandit(text) or "column" in text.lower()[:8])
+    return expand_spec(text) if is_spec else [text]
 
 
 def _name(given: Any) -> str:

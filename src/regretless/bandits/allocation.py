@@ -18,9 +18,11 @@ from regretless.reports.formatting import (
     Display,
     Displayed,
     chance,
+    counted,
     in_common_digits,
     percent,
     quoted,
+    which_is_better,
 )
 from regretless.storage.atomic import PathLike
 from regretless.tables.export import write_csv
@@ -99,7 +101,9 @@ class Allocation(Displayed):
             "Expected loss": loss,
             "Next share": [percent(value) for value in arms["share"]],
         }
-        facts = f"{self._frame['count'].sum():,} tries, no share under {self.min_share * 100:.3g}%"
+        tries, count = int(self._frame["count"].sum()), self._frame.height
+        facts = f"{counted(tries, 'try', 'tries')}, {counted(count, 'arm')}, "
+        facts += f"no share under {self.min_share * 100:.3g}%, {which_is_better(self.goal)}"
         legend = "Expected loss is the reward per try that choosing that arm now would give up."
         notes = [f"{legend} {_BELIEFS[self.belief]}", *self.notes]
         if hidden := self._frame.height - arms.height:

@@ -15,7 +15,14 @@ from regretless.bandits.policies.base import Policy
 from regretless.bandits.policies.uniform import Uniform
 from regretless.bandits.standings import Standings, measures, per_run
 from regretless.errors import InputError, listing
-from regretless.reports.formatting import Display, Displayed, percent, with_error
+from regretless.reports.formatting import (
+    Display,
+    Displayed,
+    counted,
+    percent,
+    which_is_better,
+    with_error,
+)
 from regretless.storage.atomic import PathLike
 
 if TYPE_CHECKING:
@@ -121,7 +128,7 @@ class Comparison(Displayed):
         plan = self._plan
         return {
             "problem": plan.problem.describe(),
-            "goal": "maximize" if plan.sign > 0 else "minimize",
+            "goal": self._goal,
             **{key: getattr(plan, key) for key in ("steps", "delay", "batch", "seed")},
             "runs": self._standings.runs,
             "leader": self.leader,
@@ -169,10 +176,13 @@ class Comparison(Displayed):
     def display(self) -> Display:
         """The words and the table that the terminal, the notebook and the report all show."""
         plan, rows = self._plan, self._standings.rows
-        facts = [f"{self._standings.runs:,} runs of {plan.steps:,} steps", f"seed {plan.seed}"]
+        facts = [
+            f"{counted(self._standings.runs, 'run')} of {counted(plan.steps, 'step')}",
+            f"seed {plan.seed}",
+        ]
         facts += [f"rewards {plan.delay:,} steps late"] * (plan.delay > 0)
         facts += [f"in batches of {plan.batch:,}"] * (plan.batch > 1)
-        facts.append("higher is better" if plan.sign > 0 else "lower is better")
+        facts.append(which_is_better(self._goal))
 
         def estimate(key: str) -> list[str]:
             return [with_error(row[key], row[f"{key}_se"]) for row in rows]
@@ -211,6 +221,10 @@ class Comparison(Displayed):
             self._standings.verdict(plan.sign),
             [*in_words(*self._explained), legend, *plan.problem.notes()],
         )
+
+    @property
+    def _goal(self) -> str:
+        return "maximize" if self._plan.sign > 0 else "minimize"
 
     @cached_property
     def _standings(self) -> Standings:

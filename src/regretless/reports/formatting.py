@@ -110,6 +110,15 @@ def quoted(name: object) -> str:
     return f"\u201c{name}\u201d"
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number of things.
+
+    >>> counted(1, "arm"), counted(2000, "try", "tries")
+    ('1 arm', '2,000 tries')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def which_is_better(goal: str) -> str:
     return f"{'higher' if goal == 'maximize' else 'lower'} is better"
 

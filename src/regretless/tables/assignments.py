@@ -7,13 +7,11 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from regretless.errors import InputError, listing
 from regretless.limits import MOST_COMPARED_ARMS
 from regretless.numerics.arrays import Floats, Ints
-from regretless.tables.cells import GAPS
-from regretless.tables.columns import find_columns, in_words, optional_column, plain, plainly_named
+from regretless.tables.columns import in_words, optional_column, plain, plainly_named
 from regretless.tables.decisions import (
     LEAST_PROBABILITY,
     arms_of,
@@ -27,13 +25,12 @@ from regretless.tables.naming import position_of
 from regretless.tables.numbers import numbers
 from regretless.tables.options import AssignmentReading
 from regretless.tables.ordering import Ordering, batch_codes, ordering_of, unit_codes
-from regretless.tables.records import Records, read_records
+from regretless.tables.outcomes import read_outcomes
 from regretless.tables.sources import Source, each_source, read_table
-from regretless.tables.table import Table, as_text
+from regretless.tables.table import Table
 
 _UNITS = ("unit", "unitid", "patient", "patientid", "participantid", "subjectid")
 _OF_AN_ARM = re.compile(r"(?i)(probability|prob|p)[ _:.](.+)")
-_NO_OUTCOME = ("unknown", "missing", "lost", "lost to follow-up", "ltfu", "withdrew", "withdrawn")
 ROUNDING = 0.006  # Probabilities may have been saved with two decimals.
 
 
@@ -85,12 +82,12 @@ def read_assignments(
     """Read one source or several. A trial's may have no rows yet, and its blanks are pending."""
     tries = reading.model_copy(update={"count": "", "mean": ""})
     whole = [read_table(source, reading, dsjson=True) for source in each_source(sources)]
-    parts = [_records(selected(table, reading.where), tries, of_trial) for table in whole]
+    parts = [read_outcomes(selected(table, reading.where), tries, of_trial) for table in whole]
     files, unknown = [each for each, _ in parts], np.hstack([each for _, each in parts])
     if unknown.size or not of_trial or reading.where:
         files = with_rows(whole, files, reading)
-    if not of_trial:  # A trial may well have had no event yet.
-        check_successes(whole, files, reading)
+    if not unknown.any(axis=0).all():
+        check_successes(whole, files, reading, may_come=of_trial)
     tables, decimal = [each.table for each in files], reading.decimal
     for each in files if unknown.size else ():
         refuse_totals(each, reading)
@@ -110,10 +107,9 @@ def read_assignments(
     }
 
     def each_of(part: str, read: Any) -> Any:
-        pairs = zip(tables, named[part], strict=False)
-        return (
-            end_to_end([read(*pair, decimal) for pair in pairs]) if named[part] and arms else None
-        )
+        if not (named[part] and arms):
+            return None
+        return end_to_end([read(*pair, decimal) for pair in zip(tables, named[part], strict=True)])
 
     probabilities = each_of("probability", partial(fractions_in, least=LEAST_PROBABILITY))
     chances = None
@@ -150,65 +146,6 @@ def read_assignments(
         tables=tables,
     )
     return _in_agreement(log)[ordering.rows]
-
-
-def _records(table: Table, reading: AssignmentReading, of_trial: bool) -> tuple[Records, Mask]:
-    """The records with 0 for unknown rewards, and which rows are pending and which are lost."""
-    columns = find_columns(table, reading)
-    cells = table.frame[columns.value]
-    others = [name for name in table.frame.columns if name not in columns.names]
-    pending, lost = (_marked(table, others, word, reading.decimal) for word in ("pending", "lost"))
-    if reading.missing:
-        lost |= holds(cells, reading.missing)
-    if of_trial:
-        pending |= holds(cells, [*GAPS[reading.blank_is_zero :], "pending"]) & ~lost
-        _refuse_unknown_outcomes(table, cells, reading, pending | lost)
-    unknown = np.array([pending, lost & ~pending])
-    if unknown.any():
-        # A stand-in keeps the row. Rows with no arm stay blank, so that they are skipped.
-        filling = pl.Series(unknown.any(axis=0) & ~holds(table.frame[columns.arm[0]], [""]))
-        typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
-        own = cells.cast(pl.Float64) if typed and not reading.success else as_text(cells)
-        stand_in = pl.lit(reading.success[0] if reading.success else 0).cast(own.dtype)
-        filled = pl.when(filling).then(stand_in).otherwise(own).alias(columns.value)
-        table = replace(table, frame=table.frame.with_columns(filled))
-    records = read_records(table, columns, reading.model_copy(update={"missing": ()}))
-    if (kept := records.table.positions) is not None:
-        unknown = unknown[
-            :, kept if table.positions is None else table.positions.searchsorted(kept)
-        ]
-    if reading.success and unknown.any():  # The stand-ins were read as successes.
-        records = replace(records, rewards=records.rewards * ~unknown.any(axis=0))
-    return records, unknown
-
-
-def _refuse_unknown_outcomes(
-    table: Table, cells: pl.Series, reading: AssignmentReading, marked: Mask
-) -> None:
-    """Under --success every other value is a 0, which would have a lost patient survive."""
-    if not reading.success:
-        return
-    if (odd := holds(cells, _NO_OUTCOME) & ~holds(cells, reading.success) & ~marked).any():
-        row = int(odd.argmax())
-        raise table.fault(
-            f"{cells[row]!r} is no outcome. If the patient is lost, say --missing {cells[row]!r}; "
-            "otherwise write the outcome that it counts as.",
-            row,
-            cells.name,
-        )
-
-
-def _marked(table: Table, names: Sequence[str], word: str, decimal: str | None) -> Mask:
-    """Where a column of this name is true. One of amounts, such as weight lost, marks nothing."""
-    marks = np.zeros(table.frame.height, dtype=bool)
-    for name in names if len(marks) else ():
-        if plain(name) == word:
-            values = np.nan_to_num(numbers(table, name, decimal))
-            if np.isin(values, (0, 1)).all():
-                marks |= values == 1
-            else:
-                table.note(f"{name!r} holds other numbers than 0 and 1, so it marks no row.")
-    return marks
 
 
 def _named(

@@ -35,14 +35,18 @@ def with_rows(tables: list[Table], files: list[Records], reading: Reading) -> li
     return [each for each in files if len(each.rewards)]
 
 
-def check_successes(tables: Sequence[Table], files: Sequence[Records], reading: Reading) -> None:
-    """A `--success` that no row holds is more likely mistyped than an experiment without one."""
-    if reading.success and not any(each.rewards.any() for each in files):
-        table, name = next(each for each in tables if each.frame.height), files[0].columns.value
-        cells = table.frame[column(table, name, "--reward")]
-        raise table.fault(
-            f"no row holds --success {listing(reading.success)}. {name!r} holds {values_in(cells)}."
-        )
+def check_successes(
+    tables: Sequence[Table], files: Sequence[Records], reading: Reading, *, may_come: bool = False
+) -> None:
+    """A `--success` that no row holds is mistyped, unless a trial's first event `may_come` yet."""
+    if not reading.success or any(each.rewards.any() for each in files):
+        return
+    table, name = next(each for each in tables if each.frame.height), files[0].columns.value
+    held = values_in(table.frame[column(table, name, "--reward")])
+    problem = f"no row holds --success {listing(reading.success)}. {name!r} holds {held}."
+    if not may_come:
+        raise table.fault(problem)
+    table.note(f"so far {problem}")
 
 
 def merged_arms(

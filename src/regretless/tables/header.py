@@ -35,5 +35,5 @@ def find_header(rows: Iterable[Sequence[str]], expected: frozenset[str]) -> Head
         # A spreadsheet's index column has no name, which makes its header one cell short.
         filled += filled > 1 and not cells[0].strip()
         named = known > 1 and not any(_NUMBER.fullmatch(cell) for cell in cells)
-        candidates.append(Header(2 * named or known > 2, filled, -position, cells))
+        candidates.append(Header(2 * named or known > 2, filled, -position, tuple(cells)))
     return max(candidates)

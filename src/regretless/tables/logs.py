@@ -1,7 +1,7 @@
 """A log of decisions: each row's arm, reward, probability and context."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -25,6 +25,7 @@ from regretless.tables.files import check_successes, end_to_end, fault_in, with_
 from regretless.tables.matching import selected
 from regretless.tables.options import LogReading
 from regretless.tables.records import read_records
+from regretless.tables.sizes import check_json
 from regretless.tables.sources import Source, each_source, read_table
 from regretless.tables.table import Table
 from regretless.tables.times import chronological
@@ -76,8 +77,8 @@ class Log:
         wanted = {prefix + plain(name): name for name in names for prefix in ("context", "")}
 
         def columns(table: Table) -> list[str]:
-            schema = table.frame.schema
-            return [name for name in schema if plain(name) in wanted or schema[name] == pl.Struct]
+            kinds, sought = table.frame.schema.items(), {*wanted, "context"}
+            return [name for name, kind in kinds if plain(name) in sought or kind == pl.Struct]
 
         found = _contexts(self._tables, columns, self._reading.decimal)
         own = [name if name in names else wanted.get(plain(name), name) for name in found.names]
@@ -156,4 +157,25 @@ def _context_columns(table: Table, reading: LogReading, taken: set[str]) -> list
 def _contexts(
     tables: Sequence[Table], columns: Callable[[Table], list[str]], decimal: str | None
 ) -> Contexts:
-    return reduce(stacked, (table_contexts(table, columns(table), decimal) for table in tables))
+    parts = []
+    for table in tables:
+        names = columns(table)
+        frame = table.frame.with_columns(_unpacked(table, name) for name in names)
+        parts.append(table_contexts(replace(table, frame=frame), names, decimal))
+    return reduce(stacked, parts)
+
+
+def _unpacked(table: Table, name: str) -> pl.Series:
+    """The column or, if its cells are JSON objects, as a database keeps contexts, those."""
+    cells = table.frame[name]
+    if cells.dtype != pl.String or not cells.str.starts_with('{"').any():
+        return cells
+    objects = cells.replace("", None)
+    check_json(f"{table.name}, column {name!r},", objects.str.join("\n").item().encode())
+    try:
+        return objects.str.json_decode(infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        is_object = objects.str.starts_with("{") & objects.str.json_path_match("$").is_not_null()
+        rows = (objects.is_not_null() & ~is_object).arg_true()
+        problem = "every cell must be one JSON object, and a key must keep its kind of value."
+        raise table.fault(problem, rows[0] if len(rows) else None, name) from None

@@ -15,6 +15,7 @@ from typing import Any, Literal
 from zipfile import BadZipFile
 
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from regretless.errors import InputError
 from regretless.tables.columns import distinct_names, expected_names
@@ -28,7 +29,7 @@ from regretless.tables.table import Table
 #: columns or a list of dicts.
 Source = Any
 Scan = Callable[[Mapping[str, pl.DataType]], pl.LazyFrame]
-_FAULTS = (OSError, EOFError, zlib.error, BadZipFile, csv.Error, pl.exceptions.PolarsError)
+_FAULTS = (OSError, EOFError, zlib.error, BadZipFile, csv.Error, PolarsError, PanicException)
 _LONG = 1 << 20  # bytes
 _ZIP = b"PK\x03\x04"
 _WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")
@@ -156,7 +157,7 @@ def _json(data: Path | bytes, name: str) -> pl.DataFrame:
         return pl.read_json(text, infer_schema_length=None)
     try:
         return pl.read_ndjson(text, infer_schema_length=None)
-    except pl.exceptions.PolarsError:
+    except PolarsError:
         for number, line in enumerate(io.BytesIO(text), start=1):
             try:
                 json.loads(line.decode().strip() or "{}", parse_constant=_refuse)
@@ -188,7 +189,7 @@ def _from_frame(source: Any, name: str = "the frame", first_row: int = 0) -> Tab
         if isinstance(source, pl.LazyFrame):
             source = source.collect()
         frame = pl.DataFrame(source, infer_schema_length=None, strict=False)
-    except (TypeError, ValueError, ImportError, pl.exceptions.PolarsError) as error:
+    except (TypeError, ValueError, ImportError, PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(
             f"A {type(source).__name__} cannot be read as a table: {reason}"

@@ -83,7 +83,7 @@ class Policy(Settings):
         given = [
             (key, "x" if key == varying else value)
             for key, value in self
-            if key in self.model_fields_set
+            if key in self.model_fields_set and value is not None
         ]
         settings = ",".join(_spelled(key, value) for key, value in given)
         return f"{self.spec_name()}:{settings}" if settings else self.spec_name()
@@ -228,5 +228,9 @@ def _spelled(key: str, value: object) -> str:
     if isinstance(value, dict):
         return ",".join(_spelled(f"{key}.{arm}", each) for arm, each in value.items())
     if isinstance(value, tuple):
-        return f"{key}=[{','.join(str(each).removesuffix('.0') for each in value)}]"
-    return f"{key}={str(value).removesuffix('.0')}"
+        return f"{key}=[{','.join(map(_text, value))}]"
+    return f"{key}={_text(value)}"
+
+
+def _text(value: object) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

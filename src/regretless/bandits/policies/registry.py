@@ -1,5 +1,8 @@
 """Every built-in policy by name, and the specs that spell one, such as `ucb:c=2`."""
 
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
 from regretless.bandits.policies.auto import Auto
 from regretless.bandits.policies.base import Policy
 from regretless.bandits.policies.epsilon_greedy import EpsilonGreedy
@@ -17,6 +20,7 @@ from regretless.bandits.policies.ucb import UCB
 from regretless.bandits.policies.uniform import Uniform
 from regretless.bandits.specs import expand_spec, parse_spec
 from regretless.errors import InputError
+from regretless.limits import MOST_POLICIES
 
 POLICIES: dict[str, type[Policy]] = {
     "auto": Auto,
@@ -34,6 +38,28 @@ POLICIES: dict[str, type[Policy]] = {
     "kernel-ucb": KernelUCB,
     "fixed": Fixed,
 }
+
+
+def by_name(
+    policies: Any,
+    expand: Callable[[str], list[str]] = expand_spec,
+    name: Callable[[Any], str] = str,
+) -> list[tuple[str, Any]]:
+    """One policy, several, or a dict of them, as a list with names. Specs of studies `expand`.
+
+    >>> by_name("ucb:c=1/2")
+    [('ucb:c=1', 'ucb:c=1'), ('ucb:c=2', 'ucb:c=2')]
+    """
+    if isinstance(policies, Mapping):
+        named = [(str(key), each) for key, each in policies.items()]
+    else:
+        one = isinstance(policies, Policy | str) or not isinstance(policies, Iterable)
+        given = [policies] if one else policies
+        spelled = (expand(each) if isinstance(each, str) else [each] for each in given)
+        named = [(name(each), each) for group in spelled for each in group]
+    if not 1 <= len(named) <= MOST_POLICIES:
+        raise InputError(f"Give from 1 to {MOST_POLICIES} policies, not {len(named)}.")
+    return named
 
 
 def as_policy(policy: Policy | str) -> Policy:

@@ -1,0 +1,76 @@
+"""Rewards of which some are not known: pending for now, or lost for good."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from regretless.tables.cells import GAPS
+from regretless.tables.columns import find_columns, plain
+from regretless.tables.matching import Mask, holds
+from regretless.tables.numbers import numbers
+from regretless.tables.options import AssignmentReading
+from regretless.tables.records import Records, read_records
+from regretless.tables.table import Table, as_text
+
+_NO_OUTCOME = ("unknown", "missing", "lost", "lost to follow-up", "ltfu", "withdrew", "withdrawn")
+
+
+def read_outcomes(table: Table, reading: AssignmentReading, of_trial: bool) -> tuple[Records, Mask]:
+    """The records with 0 for unknown rewards, and which rows are pending and which are lost."""
+    columns = find_columns(table, reading)
+    cells = table.frame[columns.value]
+    others = [name for name in table.frame.columns if name not in columns.names]
+    pending, lost = (_marked(table, others, word, reading.decimal) for word in ("pending", "lost"))
+    if reading.missing:
+        lost |= holds(cells, reading.missing)
+    if of_trial:
+        pending |= holds(cells, [*GAPS[reading.blank_is_zero :], "pending"]) & ~lost
+        _refuse_unknown_outcomes(table, cells, reading, pending | lost)
+    unknown = np.array([pending, lost & ~pending])
+    if unknown.any():
+        # A stand-in keeps the row. Rows with no arm stay blank, so that they are skipped.
+        filling = pl.Series(unknown.any(axis=0) & ~holds(table.frame[columns.arm[0]], [""]))
+        typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
+        own = cells.cast(pl.Float64) if typed and not reading.success else as_text(cells)
+        stand_in = pl.lit(reading.success[0] if reading.success else 0).cast(own.dtype)
+        filled = pl.when(filling).then(stand_in).otherwise(own).alias(columns.value)
+        table = replace(table, frame=table.frame.with_columns(filled))
+    records = read_records(table, columns, reading.model_copy(update={"missing": ()}))
+    if (kept := records.table.positions) is not None:
+        unknown = unknown[
+            :, kept if table.positions is None else table.positions.searchsorted(kept)
+        ]
+    if reading.success and unknown.any():  # The stand-ins were read as successes.
+        records = replace(records, rewards=records.rewards * ~unknown.any(axis=0))
+    return records, unknown
+
+
+def _refuse_unknown_outcomes(
+    table: Table, cells: pl.Series, reading: AssignmentReading, marked: Mask
+) -> None:
+    """Under --success every other value is a 0, which would have a lost patient survive."""
+    if not reading.success:
+        return
+    if (odd := holds(cells, _NO_OUTCOME) & ~holds(cells, reading.success) & ~marked).any():
+        row = int(odd.argmax())
+        raise table.fault(
+            f"{cells[row]!r} is no outcome. If the patient is lost, say --missing {cells[row]!r}; "
+            "otherwise write the outcome that it counts as.",
+            row,
+            cells.name,
+        )
+
+
+def _marked(table: Table, names: Sequence[str], word: str, decimal: str | None) -> Mask:
+    """Where a column of this name is true. One of amounts, such as weight lost, marks nothing."""
+    marks = np.zeros(table.frame.height, dtype=bool)
+    for name in names if len(marks) else ():
+        if plain(name) == word:
+            values = np.nan_to_num(numbers(table, name, decimal))
+            if np.isin(values, (0, 1)).all():
+                marks |= values == 1
+            else:
+                table.note(f"{name!r} holds other numbers than 0 and 1, so it marks no row.")
+    return marks
