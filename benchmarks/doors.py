@@ -321,17 +321,18 @@ def live_calls(seed):
     def repeated(work, times, function, *arguments):
         return Call(work, times, lambda: [function(*arguments) for _ in range(times)])
 
-    def step(bandit, *context):
-        bandit.learn(bandit.choose(*context), next(luck), *context)
+    def play(bandit, rewards, context=None):
+        for reward in rewards:
+            bandit.learn(bandit.choose(context), reward, context)
 
-    luck = iter(memoryview(1.0 * (rng.random(2_000_000) < 0.05)))
+    clicks = (1.0 * (rng.random(10_000) < 0.05)).tolist()
     for arms in (3, 10, 1_000):
         bandit, chosen = rl.Bandit(range(arms), seed=seed), rng.integers(arms, size=500 * arms)
         bandit.learn_many(chosen, rng.random(len(chosen)) < rng.uniform(0.03, 0.06, arms)[chosen])
         times = 50 if arms > 10 else 1_000
         yield repeated(f"`probabilities`, {arms:,} arms", times, bandit.probabilities)
         yield repeated(f"`summary`, {arms:,} arms", times // 5, bandit.summary)
-        yield repeated(f"`choose` and `learn`, {arms:,} arms", 10_000, step, bandit)
+        yield Call(f"`choose` and `learn`, {arms:,} arms", 10_000, partial(play, bandit, clicks))
     for arms, features in ((3, 6), (100, 100)):
         rows, size = 50_000, f"`linucb`, {arms} x {features}"
         x, chosen = rng.normal(size=(rows, features)), rng.integers(arms, size=rows)
@@ -341,7 +342,7 @@ def live_calls(seed):
         (bandit := fresh()).learn_many(*log)
         yield Call(f"`choose_many`, {size}", 5_000, partial(bandit.choose_many, 5_000, x[:5_000]))
         yield repeated(f"`probabilities`, {size}", 500, bandit.probabilities, x[0])
-        yield repeated(f"`choose` and `learn`, {size}", 500, step, bandit, x[0])
+        yield Call(f"`choose` and `learn`, {size}", 500, partial(play, bandit, clicks[:500], x[0]))
 
 
 def time_bandit(seed, turns):

@@ -53,7 +53,7 @@ def test_a_study_has_every_combination_up_to_the_limit(values):
     parts = [f"{k}={'/'.join(f'0.{v}' for v in vs)}" for k, vs in zip(keys, values, strict=True)]
     spec = f"epsilon-greedy:{','.join(parts)}"
     if math.prod(map(len, values)) > 100:
-        with pytest.raises(rl.InputError, match="limit of 100"):
+        with pytest.raises(rl.InputError, match="the limit is 100"):
             expand_spec(spec)
     else:
         found = [[getattr(as_policy(each), key) for key in keys] for each in expand_spec(spec)]

@@ -26,7 +26,7 @@ def test_json_may_be_only_so_deep_and_brackets_in_text_do_not_count(write):
     texts = {"path": "C:\\", "quote": '"' + "[{" * 50}
     deepest = ROW | texts | {"x": nested(sizes.DEEPEST_JSON - 1)}
     assert rl.allocate(write(lines([deepest]))).shares == {"a": 1}
-    with pytest.raises(rl.InputError, match="nested deeper"):
+    with pytest.raises(rl.InputError, match="nested too deep"):
         rl.allocate(write(lines([ROW | texts, ROW | {"x": nested(sizes.DEEPEST_JSON)}])))
 
 
@@ -37,7 +37,7 @@ def test_ids_cannot_become_columns(write):
         lines(ROW | {each: 1} for each in ids),
         lines(DECISION | {"c": {each: 1}} for each in ids),
     ):
-        with pytest.raises(rl.InputError, match="more columns or keys"):
+        with pytest.raises(rl.InputError, match="too many columns or keys"):
             rl.evaluate(write(text))
     with pytest.raises(rl.InputError, match="no ids as names"):
         rl.Bandit([1, 2]).choose_many(120_000, [{each: 1} for each in ids[:2000]] * 60)

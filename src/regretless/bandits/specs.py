@@ -61,7 +61,7 @@ def expand_spec(spec: str) -> list[str]:
     options = [[f"{key}={each.strip()}" for each in text.split("/")] for key, text in pairs]
     combinations = list(itertools.islice(itertools.product(*options), MOST_POLICIES + 1))
     if len(combinations) > MOST_POLICIES:
-        raise InputError(f"{spec!r:.80} makes more policies than the limit of {MOST_POLICIES}.")
+        raise InputError(f"{spec!r:.80} makes too many policies; the limit is {MOST_POLICIES}.")
     if len(combinations) == 1:
         return [spec]
     return [f"{name}:{','.join(settings)}" for settings in combinations]

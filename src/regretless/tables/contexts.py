@@ -236,7 +236,7 @@ def _flattened(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
 
 def _check_width(width: int) -> None:
     if width > MOST_FEATURES:
-        raise InputError(f"The context has more features than the limit of {MOST_FEATURES:,}.")
+        raise InputError(f"The context has too many features; the limit is {MOST_FEATURES:,}.")
 
 
 def _check_views(views: int, arms: Sequence[Hashable]) -> None:

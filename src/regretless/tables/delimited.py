@@ -1,7 +1,6 @@
 """CSV and its kin."""
 
 import csv
-import gzip
 import io
 import re
 from collections.abc import Iterator, Mapping
@@ -16,28 +15,12 @@ import polars as pl
 from regretless.errors import InputError
 from regretless.tables.columns import distinct_names
 from regretless.tables.header import SEARCHED_ROWS, find_header
+from regretless.tables.packing import opened
 from regretless.tables.sizes import check_size
 from regretless.tables.table import Table
 
 _SEPARATORS = ",;\t|"
 _HEAD = 1 << 20
-GZIP = b"\x1f\x8b"
-
-
-def as_stored(data: Path | bytes) -> IO[bytes]:
-    return data.open("rb") if isinstance(data, Path) else io.BytesIO(data)
-
-
-def begins_with(data: Path | bytes, start: bytes) -> bool:
-    with as_stored(data) as file:
-        return file.read(len(start)) == start
-
-
-def opened(data: Path | bytes) -> IO[bytes]:
-    """The bytes from the start, unzipped if they are gzipped."""
-    if not begins_with(data, GZIP):
-        return as_stored(data)
-    return gzip.open(data if isinstance(data, Path) else io.BytesIO(data))  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)

@@ -126,4 +126,4 @@ def _joined(tables: Sequence[Table], names: Sequence[str]) -> pl.Series:
 
 
 def _ranks(cells: pl.Series) -> Ints:
-    return cells.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    return (cells.rank("dense").cast(pl.Int64) - 1).fill_null(-1).to_numpy()

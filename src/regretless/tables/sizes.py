@@ -4,11 +4,12 @@ import gzip
 import os
 import re
 import zipfile
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 
 from regretless.errors import InputError
+from regretless.tables.packing import GZIP, ZIP, as_stored, begins_with
 
 MOST_COLUMNS = 10_000
 MOST_CELLS = 2_000_000_000
@@ -23,7 +24,7 @@ _NO_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 def check_size(name: str, rows: int, columns: int) -> None:
     if columns > MOST_COLUMNS:
-        raise InputError(f"{name} has more columns or keys than the limit of {MOST_COLUMNS:,}.")
+        raise InputError(f"{name} has too many columns or keys; the limit is {MOST_COLUMNS:,}.")
     if rows * columns > MOST_CELLS:
         raise InputError(f"{name} has {rows * columns:,} cells; the limit is {MOST_CELLS:,}.")
 
@@ -34,20 +35,25 @@ def check_json(name: str, text: bytes) -> None:
     brackets = re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
     opens = np.isin(np.frombuffer(brackets, np.uint8), list(b"[{"))
     if np.where(opens, 1, -1).cumsum().max(initial=0) > DEEPEST_JSON:
-        raise InputError(f"{name} is nested deeper than the limit of {DEEPEST_JSON}.")
+        raise InputError(f"{name} is nested too deep; the limit is {DEEPEST_JSON}.")
     check_size(name, 0, len(set(re.findall(rb'"([^"]*)"\s*:', text[:_JSON_HEAD]))))
 
 
-def check_gzip(name: str, packed: IO[bytes]) -> None:
-    with gzip.open(packed) as unpacked:  # Its own note of its size wraps around at 4 GB.
+def check_gzip(name: str, data: Path | bytes) -> None:
+    """Unpack it without keeping it, since its own note of its size wraps around at 4 GB."""
+    if not begins_with(data, GZIP):
+        return
+    with as_stored(data) as packed, gzip.open(packed) as unpacked:
         while unpacked.peek(1):
             _check_unpacking(name, unpacked.seek(_HARMLESS // 4, os.SEEK_CUR), packed.tell())
 
 
-def check_workbook(name: str, packed: IO[bytes]) -> None:
+def check_workbook(name: str, data: Path | bytes) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away can take all memory."""
-    size = packed.seek(0, os.SEEK_END)
-    with zipfile.ZipFile(packed) as book:
+    if not begins_with(data, ZIP):
+        return
+    with as_stored(data) as packed, zipfile.ZipFile(packed) as book:
+        size = packed.seek(0, os.SEEK_END)
         _check_unpacking(name, sum(part.file_size for part in book.infolist()), size)
         for part in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, book.namelist()):
             with book.open(part) as sheet:

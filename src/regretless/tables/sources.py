@@ -12,27 +12,26 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
-from zipfile import BadZipFile
 
 import polars as pl
 from polars.exceptions import PanicException, PolarsError
 
 from regretless.errors import InputError
 from regretless.tables.columns import distinct_names, expected_names
-from regretless.tables.delimited import GZIP, Delimited, as_stored, begins_with, opened
+from regretless.tables.delimited import Delimited
 from regretless.tables.dsjson import MARKS, read_dsjson
 from regretless.tables.options import Reading
-from regretless.tables.sizes import check_gzip, check_json, check_size, check_workbook
+from regretless.tables.packing import ZIP, opened
+from regretless.tables.sizes import check_gzip, check_json, check_size
 from regretless.tables.table import Table
 
 #: A path, "-" for standard input, an open file, a frame (Polars, pandas or Arrow), a dict of
 #: columns or a list of dicts.
 Source = Any
 Scan = Callable[[Mapping[str, pl.DataType]], pl.LazyFrame]
-_FAULTS = (OSError, EOFError, zlib.error, BadZipFile, csv.Error, PolarsError, PanicException)
+_FAULTS = (OSError, EOFError, zlib.error, csv.Error, PolarsError, PanicException)
 _LONG = 1 << 20  # bytes
-_ZIP = b"PK\x03\x04"
-_WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 
 
 def each_source(sources: Source) -> Sequence[Source]:
@@ -60,7 +59,7 @@ def read_table(source: Source, reading: Reading, *, dsjson: bool = False) -> Tab
         name = os.fspath(source)
     try:
         data = _contents(source)
-        _check_packing(data, name)
+        check_gzip(name, data)
         table = (dsjson and _from_dsjson(data, name)) or _from_file(data, name, reading)
         return replace(table, path=data if isinstance(data, Path) else None)
     except UnicodeError as error:
@@ -83,13 +82,6 @@ def _contents(source: Source) -> Path | bytes:
     return path.resolve() if path.is_file() else path.read_bytes()
 
 
-def _check_packing(data: Path | bytes, name: str) -> None:
-    for start, check in ((GZIP, check_gzip), (_ZIP, check_workbook)):
-        if begins_with(data, start):
-            with as_stored(data) as file:
-                check(name, file)
-
-
 def scan_table(source: Source, reading: Reading) -> tuple[Table, Scan] | None:
     """A long file of well-formed text as its empty table and a way to stream its rows."""
     if not isinstance(source, str | os.PathLike) or source == "-" or reading.encoding != "utf-8":
@@ -97,7 +89,7 @@ def scan_table(source: Source, reading: Reading) -> tuple[Table, Scan] | None:
     with suppress(*_FAULTS, UnicodeError):  # `read_table` will name them.
         path = Path(source).expanduser().resolve()
         if path.is_file() and path.stat().st_size > _LONG and _format(path) == "text":
-            _check_packing(path, os.fspath(source))
+            check_gzip(os.fspath(source), path)
             text = Delimited.sniff(path, os.fspath(source), expected_names(reading))
             if text.is_well_formed:
                 return replace(text.empty, path=path), text.scan

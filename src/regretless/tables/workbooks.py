@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
+from zipfile import BadZipFile
 
 import fastexcel
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from regretless.errors import InputError, listing
 from regretless.tables.columns import distinct_names
 from regretless.tables.header import SEARCHED_ROWS, Header, find_header
+from regretless.tables.sizes import check_workbook
 from regretless.tables.table import Table
 
 # It warns of every empty column.
@@ -21,6 +23,7 @@ def read_workbook(
 ) -> Table:
     """Read the given sheet, or the only one that looks like a table of results."""
     try:
+        check_workbook(name, data)
         book = fastexcel.read_excel(data)
         sheets = [each for each in book.sheet_names if not sheet or each.lower() == sheet.lower()]
         if not sheets:
@@ -34,7 +37,7 @@ def read_workbook(
             raise InputError(f"{name} is empty.")
         header = headers[likely[0]]
         frame = _cells(book, likely[0], header.position + 1)
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, BadZipFile, RuntimeError) as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from error
     frame.columns = distinct_names(list(header.cells))
     table = Table(frame, name, header.position + 2)
