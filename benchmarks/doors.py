@@ -186,7 +186,7 @@ def train(large, seed):
 
 
 def diagnose(large, seed):
-    episodes = 50 if large else 1
+    episodes = 50 if large else 2
     rl.train("Pendulum-v1", steps=300, eval_every=300, eval_episodes=episodes, seed=seed, out="old")
     work = f"Pendulum, after {episodes} evaluation episodes"
     return Case(work, "diagnose", "old", {}, (), JAX, "equinox, gymnasium, optax")
