@@ -14,7 +14,16 @@ from regretless.bandits.state import Goal, State, sign_of
 from regretless.bandits.summaries import summary_of
 from regretless.errors import InputError, listing
 from regretless.numerics.shares import with_floor
-from regretless.reports.formatting import Display, Displayed, chance, in_common_digits, percent
+from regretless.reports.formatting import (
+    Display,
+    Displayed,
+    chance,
+    counted,
+    in_common_digits,
+    percent,
+    quoted,
+    which_is_better,
+)
 from regretless.storage.atomic import PathLike
 from regretless.tables.export import write_csv
 from regretless.tables.options import Reading
@@ -92,7 +101,9 @@ class Allocation(Displayed):
             "Expected loss": loss,
             "Next share": [percent(value) for value in arms["share"]],
         }
-        facts = f"{self._frame['count'].sum():,} tries, no share under {self.min_share * 100:.3g}%"
+        tries, count = int(self._frame["count"].sum()), self._frame.height
+        facts = f"{counted(tries, 'try', 'tries')}, {counted(count, 'arm')}, "
+        facts += f"no share under {self.min_share * 100:.3g}%, {which_is_better(self.goal)}"
         legend = "Expected loss is the reward per try that choosing that arm now would give up."
         notes = [f"{legend} {_BELIEFS[self.belief]}", *self.notes]
         if hidden := self._frame.height - arms.height:
@@ -107,7 +118,7 @@ class Allocation(Displayed):
     def _verdict(self) -> str:
         best = self._frame.row(self._frame["prob_best"].arg_max() or 0, named=True)
         better = f"A {'higher' if self.goal == 'maximize' else 'lower'} mean is better"
-        arm, share = f"\u201c{best['arm']}\u201d", percent(best["share"])
+        arm, share = quoted(best["arm"]), percent(best["share"])
         if self._frame.height == 1:
             return f"{better}, but {arm} is the only arm, so it gets every try."
         if not best["count"]:

@@ -7,27 +7,30 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from regretless.errors import InputError, listing
 from regretless.limits import MOST_COMPARED_ARMS
 from regretless.numerics.arrays import Floats, Ints
-from regretless.tables import logs
-from regretless.tables.cells import GAPS
-from regretless.tables.columns import find_columns, optional_column, plain, plainly_named
+from regretless.tables.columns import in_words, optional_column, plain, plainly_named
+from regretless.tables.decisions import (
+    LEAST_PROBABILITY,
+    arms_of,
+    fractions_in,
+    refuse_totals,
+    rows_stand_for,
+)
+from regretless.tables.files import check_successes, end_to_end, fault_in, with_rows
 from regretless.tables.matching import Mask, holds, selected
 from regretless.tables.naming import position_of
 from regretless.tables.numbers import numbers
 from regretless.tables.options import AssignmentReading
-from regretless.tables.ordering import Ordering, codes_of, ordering_of
-from regretless.tables.records import Records, read_records
-from regretless.tables.results import with_rows
+from regretless.tables.ordering import Ordering, batch_codes, ordering_of, unit_codes
+from regretless.tables.outcomes import read_outcomes
 from regretless.tables.sources import Source, each_source, read_table
-from regretless.tables.table import Table, as_text
+from regretless.tables.table import Table
 
 _UNITS = ("unit", "unitid", "patient", "patientid", "participantid", "subjectid")
 _OF_AN_ARM = re.compile(r"(?i)(probability|prob|p)[ _:.](.+)")
-_NO_OUTCOME = ("unknown", "missing", "lost", "lost to follow-up", "ltfu", "withdrew", "withdrawn")
 ROUNDING = 0.006  # Probabilities may have been saved with two decimals.
 
 
@@ -62,7 +65,7 @@ class Assignments:
         return replace(self, **{key: each[rows] for key, each in arrays.items()})
 
     def fault(self, problem: str, row: int) -> InputError:
-        return logs.fault_in(self.tables, problem, int(self.places[row]))
+        return fault_in(self.tables, problem, int(self.places[row]))
 
     def row(self, row: int) -> str:
         """Such as "row 7", as the user sees it."""
@@ -70,8 +73,7 @@ class Assignments:
         return place if len(self.tables) > 1 else place.rpartition(", ")[2]
 
     def describe(self) -> str:
-        taken = (f"{part.replace('_', ' ')} from {name!r}" for part, name in self.columns.items())
-        return f"Took {', '.join(taken)}."
+        return in_words(self.columns)
 
 
 def read_assignments(
@@ -80,22 +82,23 @@ def read_assignments(
     """Read one source or several. A trial's may have no rows yet, and its blanks are pending."""
     tries = reading.model_copy(update={"count": "", "mean": ""})
     whole = [read_table(source, reading, dsjson=True) for source in each_source(sources)]
-    parts = [_records(selected(table, reading.where), tries, of_trial) for table in whole]
-    files, unknown = (
-        [each for each, _ in parts],
-        np.concatenate([each for _, each in parts], axis=1),
-    )
+    parts = [read_outcomes(selected(table, reading.where), tries, of_trial) for table in whole]
+    files, unknown = [each for each, _ in parts], np.hstack([each for _, each in parts])
     if unknown.size or not of_trial or reading.where:
         files = with_rows(whole, files, reading)
+    if not unknown.any(axis=0).all():
+        check_successes(whole, files, reading, may_come=of_trial)
     tables, decimal = [each.table for each in files], reading.decimal
     for each in files if unknown.size else ():
-        logs.refuse_totals(each, reading)
-    if unknown.size and logs.rows_stand_for(tables, decimal) is not None:
+        refuse_totals(each, reading)
+    if unknown.size and rows_stand_for(tables, decimal) is not None:
         raise tables[0].fault(
             "rows were dropped from this log, as 'pdrop' says, and all are needed."
         )
     notes = [note for table in whole for note in table.notes]
-    arms, chosen, offers = logs.arms_of(files, notes, reading, slice(None))
+    arms, chosen, offers = arms_of(files, notes, reading, slice(None))
+    if len(arms) > MOST_COMPARED_ARMS:
+        raise tables[0].fault(f"there are {len(arms):,} arms; the limit is {MOST_COMPARED_ARMS:,}.")
     named = {
         "probability": _named(tables, "probability", reading.probability, ()),
         "unit": _named(tables, "unit", reading.unit, _UNITS),
@@ -104,14 +107,11 @@ def read_assignments(
     }
 
     def each_of(part: str, read: Any) -> Any:
-        pairs = zip(tables, named[part], strict=False)
-        return (
-            logs.end_to_end([read(*pair, decimal) for pair in pairs])
-            if named[part] and arms
-            else None
-        )
+        if not (named[part] and arms):
+            return None
+        return end_to_end([read(*pair, decimal) for pair in zip(tables, named[part], strict=True)])
 
-    probabilities = each_of("probability", partial(logs.fractions_in, least=logs.LEAST_PROBABILITY))
+    probabilities = each_of("probability", partial(fractions_in, least=LEAST_PROBABILITY))
     chances = None
     if reading.probability != "":
         arms, chances = _chances(tables, arms, chosen, decimal)
@@ -125,13 +125,15 @@ def read_assignments(
         name=", ".join(table.name for table in whole),
         arms=arms,
         chosen=chosen,
-        rewards=np.where(unknown.any(axis=0), np.nan, logs.end_to_end([f.rewards for f in files])),
+        rewards=np.where(unknown.any(axis=0), np.nan, end_to_end([f.rewards for f in files])),
         pending=unknown[0],
         probabilities=probabilities,
         chances=chances,
-        offered=_offered(offers, len(arms)) if chances is None else None,
-        units=codes_of(tables, named["unit"]),
-        batches=codes_of(tables, named["batch"], blanks=False),
+        offered=offers.mask(slice(0, len(chosen)), len(arms))
+        if offers and chances is None
+        else None,
+        units=unit_codes(tables, named["unit"]),
+        batches=batch_codes(tables, named["batch"]),
         times=ordering.times,
         outcome_times=ordering.outcome_times,
         outcomes_used=used,
@@ -144,63 +146,6 @@ def read_assignments(
         tables=tables,
     )
     return _in_agreement(log)[ordering.rows]
-
-
-def _records(table: Table, reading: AssignmentReading, of_trial: bool) -> tuple[Records, Mask]:
-    """The records with 0 for unknown rewards, and which rows are pending and which are lost."""
-    columns = find_columns(table, reading)
-    cells = table.frame[columns.value]
-    others = [name for name in table.frame.columns if name not in columns.names]
-    pending, lost = (_marked(table, others, word, reading.decimal) for word in ("pending", "lost"))
-    if reading.missing:
-        lost |= holds(cells, reading.missing)
-    if of_trial:
-        pending |= holds(cells, [*GAPS[reading.blank_is_zero :], "pending"]) & ~lost
-        _refuse_unknown_outcomes(table, cells, reading, pending | lost)
-    unknown = np.array([pending, lost & ~pending])
-    if unknown.any():
-        # A stand-in keeps the row. Rows with no arm stay blank, so that they are skipped.
-        filling = pl.Series(unknown.any(axis=0) & ~holds(table.frame[columns.arm[0]], [""]))
-        typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
-        own = cells.cast(pl.Float64) if typed and not reading.success else as_text(cells)
-        stand_in = pl.lit(reading.success[0] if reading.success else 0).cast(own.dtype)
-        filled = pl.when(filling).then(stand_in).otherwise(own).alias(columns.value)
-        table = replace(table, frame=table.frame.with_columns(filled))
-    records = read_records(table, columns, reading.model_copy(update={"missing": ()}))
-    if (kept := records.table.positions) is None:
-        return records, unknown
-    return records, unknown[
-        :, kept if table.positions is None else table.positions.searchsorted(kept)
-    ]
-
-
-def _refuse_unknown_outcomes(
-    table: Table, cells: pl.Series, reading: AssignmentReading, marked: Mask
-) -> None:
-    """Under --success every other value is a 0, which would have a lost patient survive."""
-    if not reading.success:
-        return
-    if (odd := holds(cells, _NO_OUTCOME) & ~holds(cells, reading.success) & ~marked).any():
-        row = int(odd.argmax())
-        raise table.fault(
-            f"{cells[row]!r} is no outcome. If the patient is lost, say --missing {cells[row]!r}; "
-            "otherwise write the outcome that it counts as.",
-            row,
-            cells.name,
-        )
-
-
-def _marked(table: Table, names: Sequence[str], word: str, decimal: str | None) -> Mask:
-    """Where a column of this name is true. One of amounts, such as weight lost, marks nothing."""
-    marks = np.zeros(table.frame.height, dtype=bool)
-    for name in names if len(marks) else ():
-        if plain(name) == word:
-            values = np.nan_to_num(numbers(table, name, decimal))
-            if np.isin(values, (0, 1)).all():
-                marks |= values == 1
-            else:
-                table.note(f"{name!r} holds other numbers than 0 and 1, so it marks no row.")
-    return marks
 
 
 def _named(
@@ -235,7 +180,7 @@ def _chances(
         return arms, None
     if lacking:
         problem = f"other arms have a column of probabilities, and {arms[lacking[0]]!r} has none."
-        raise logs.fault_in(tables, problem, int(np.argmax(chosen == lacking[0])))
+        raise fault_in(tables, problem, int(np.argmax(chosen == lacking[0])))
     blocks = []
     for table, columns in zip(tables, parts, strict=True):
         blocks.append(block := np.zeros((table.frame.height, len(every)), order="F"))
@@ -244,17 +189,8 @@ def _chances(
             if not given.all():
                 given = ~holds(table.frame[name], [""])  # An arm that was not there has none.
             if given.any():
-                block[given, arm] = logs.fractions_in(table.only(given), name, decimal)
-    return every, logs.end_to_end(blocks)
-
-
-def _offered(offers: tuple[Ints, Ints] | None, arms: int) -> Mask | None:
-    if offers is None or arms > MOST_COMPARED_ARMS:
-        return None
-    listed, starts = offers
-    offered = np.zeros((len(starts) - 1, arms), dtype=bool)
-    offered[np.arange(len(offered)).repeat(np.diff(starts)), listed] = True
-    return offered
+                block[given, arm] = fractions_in(table.only(given), name, decimal)
+    return every, end_to_end(blocks)
 
 
 def _in_agreement(log: Assignments) -> Assignments:

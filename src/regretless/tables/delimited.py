@@ -1,7 +1,6 @@
 """CSV and its kin."""
 
 import csv
-import gzip
 import io
 import re
 from collections.abc import Iterator, Mapping
@@ -16,22 +15,12 @@ import polars as pl
 from regretless.errors import InputError
 from regretless.tables.columns import distinct_names
 from regretless.tables.header import SEARCHED_ROWS, find_header
+from regretless.tables.packing import opened
+from regretless.tables.sizes import check_size
 from regretless.tables.table import Table
 
 _SEPARATORS = ",;\t|"
 _HEAD = 1 << 20
-GZIP = b"\x1f\x8b"
-
-
-def opened(data: Path | bytes) -> IO[bytes]:
-    """The bytes from the start, unzipped if they are gzipped."""
-    file = data.open("rb") if isinstance(data, Path) else io.BytesIO(data)
-    zipped = file.read(2) == GZIP
-    file.seek(0)
-    if not zipped:
-        return file
-    file.close()
-    return gzip.open(data if isinstance(data, Path) else io.BytesIO(data))  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)
@@ -53,6 +42,7 @@ class Delimited:
         header = headers[separator]
         if not header.width:
             raise InputError(f"{name} is empty.")
+        check_size(name, 0, len(header.cells))
         rows = _rows(io.StringIO(head, newline=""), separator)
         for _ in range(header.position + 1):
             next(rows)

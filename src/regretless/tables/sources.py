@@ -14,21 +14,24 @@ from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from regretless.errors import InputError
 from regretless.tables.columns import distinct_names, expected_names
-from regretless.tables.delimited import Delimited, opened
+from regretless.tables.delimited import Delimited
 from regretless.tables.dsjson import MARKS, read_dsjson
 from regretless.tables.options import Reading
+from regretless.tables.packing import ZIP, opened
+from regretless.tables.sizes import check_gzip, check_json, check_size
 from regretless.tables.table import Table
 
 #: A path, "-" for standard input, an open file, a frame (Polars, pandas or Arrow), a dict of
 #: columns or a list of dicts.
 Source = Any
 Scan = Callable[[Mapping[str, pl.DataType]], pl.LazyFrame]
-_FAULTS = (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError)
+_FAULTS = (OSError, EOFError, zlib.error, csv.Error, PolarsError, PanicException)
 _LONG = 1 << 20  # bytes
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 
 
 def each_source(sources: Source) -> Sequence[Source]:
@@ -56,6 +59,7 @@ def read_table(source: Source, reading: Reading, *, dsjson: bool = False) -> Tab
         name = os.fspath(source)
     try:
         data = _contents(source)
+        check_gzip(name, data)
         table = (dsjson and _from_dsjson(data, name)) or _from_file(data, name, reading)
         return replace(table, path=data if isinstance(data, Path) else None)
     except UnicodeError as error:
@@ -85,6 +89,7 @@ def scan_table(source: Source, reading: Reading) -> tuple[Table, Scan] | None:
     with suppress(*_FAULTS, UnicodeError):  # `read_table` will name them.
         path = Path(source).expanduser().resolve()
         if path.is_file() and path.stat().st_size > _LONG and _format(path) == "text":
+            check_gzip(os.fspath(source), path)
             text = Delimited.sniff(path, os.fspath(source), expected_names(reading))
             if text.is_well_formed:
                 return replace(text.empty, path=path), text.scan
@@ -116,7 +121,9 @@ def _from_file(data: Path | bytes, name: str, reading: Reading) -> Table:
             data = _decoded(file.read(), reading.encoding).encode()
     match _format(data):
         case "parquet":
-            return _from_frame(pl.read_parquet(data, glob=False), name, first_row=1)
+            rows = pl.scan_parquet(data, glob=False)
+            check_size(name, rows.select(pl.len()).collect().item(), len(rows.collect_schema()))
+            return _from_frame(rows.collect(), name, first_row=1)
         case "workbook":
             from regretless.tables.workbooks import read_workbook
 
@@ -137,11 +144,12 @@ def _decoded(data: bytes, encoding: str) -> str:
 def _json(data: Path | bytes, name: str) -> pl.DataFrame:
     with opened(data) as file:
         text = file.read().removeprefix(b"\xef\xbb\xbf")
+    check_json(name, text)
     if text.lstrip().startswith(b"["):
         return pl.read_json(text, infer_schema_length=None)
     try:
         return pl.read_ndjson(text, infer_schema_length=None)
-    except pl.exceptions.PolarsError:
+    except PolarsError:
         for number, line in enumerate(io.BytesIO(text), start=1):
             try:
                 json.loads(line.decode().strip() or "{}", parse_constant=_refuse)
@@ -173,7 +181,7 @@ def _from_frame(source: Any, name: str = "the frame", first_row: int = 0) -> Tab
         if isinstance(source, pl.LazyFrame):
             source = source.collect()
         frame = pl.DataFrame(source, infer_schema_length=None, strict=False)
-    except (TypeError, ValueError, ImportError, pl.exceptions.PolarsError) as error:
+    except (TypeError, ValueError, ImportError, PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(
             f"A {type(source).__name__} cannot be read as a table: {reason}"

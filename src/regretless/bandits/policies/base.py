@@ -83,7 +83,7 @@ class Policy(Settings):
         given = [
             (key, "x" if key == varying else value)
             for key, value in self
-            if key in self.model_fields_set
+            if key in self.model_fields_set and value is not None
         ]
         settings = ",".join(_spelled(key, value) for key, value in given)
         return f"{self.spec_name()}:{settings}" if settings else self.spec_name()
@@ -140,7 +140,10 @@ class Policy(Settings):
         return Steps(choose, learn)
 
     def checked_probabilities(self, state: State) -> Floats:
+        """`probabilities`, refused if a user's own are no distribution over the available arms."""
         probabilities = np.asarray(self.probabilities(state), dtype=float)
+        if self.kernels():
+            return probabilities
         if probabilities.shape != state.available.shape:
             fault = f"has the shape {probabilities.shape}, not {state.available.shape}"
         elif not (probabilities.min() >= 0 and np.abs(probabilities.sum(axis=0) - 1).max() < 1e-6):
@@ -225,5 +228,9 @@ def _spelled(key: str, value: object) -> str:
     if isinstance(value, dict):
         return ",".join(_spelled(f"{key}.{arm}", each) for arm, each in value.items())
     if isinstance(value, tuple):
-        return f"{key}=[{','.join(str(each).removesuffix('.0') for each in value)}]"
-    return f"{key}={str(value).removesuffix('.0')}"
+        return f"{key}=[{','.join(map(_text, value))}]"
+    return f"{key}={_text(value)}"
+
+
+def _text(value: object) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
