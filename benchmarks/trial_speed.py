@@ -17,7 +17,7 @@ import polars as pl
 
 import regretless as rl
 from regretless.trials.measures import everything
-from regretless.trials.running import Runner, truth_of
+from regretless.trials.running import InScenario, Runner
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ADAPTR = {"four_arms.toml": 16, "two_doses.toml": 42}  # trials a second, at its fastest
@@ -33,10 +33,10 @@ RULES = {
 
 
 def rates(design, scenario, runs, turns=5):
-    truth, found = truth_of(design, design.scenarios[scenario]), []
+    study, found = InScenario(design, design.scenarios[scenario], everything), []
     for seed in range(turns + 1):
         start = time.process_time()
-        Runner(runs if seed else 1, seed).scenario(design, truth, everything)
+        Runner(runs if seed else 1, seed, design.size).averages([study])
         found.append(runs / (time.process_time() - start))
     return [pick(found[1:]) for pick in (statistics.median, min, max)]
 
@@ -66,10 +66,10 @@ def rules():
 
 def memory():
     design = rl.Design.load(EXAMPLES / "two_doses.toml")
-    truth = truth_of(design, design.scenarios["no_effect"])
+    study = InScenario(design, design.scenarios["no_effect"], everything)
     for runs in (10_000, 100_000):
         tracemalloc.start()
-        Runner(runs, 1).scenario(design, truth, everything)
+        Runner(runs, 1, design.size).averages([study])
         print(f"\nPeak memory at {runs:,} runs: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB")
         tracemalloc.stop()
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 import regretless as rl
 from regretless.trials.measures import everything
-from regretless.trials.running import Runner, truth_of
+from regretless.trials.running import InScenario, Runner
 
 # adaptr 1.4.0, as (value, standard error)
 ADAPTR = {
@@ -168,7 +168,7 @@ def test_no_block_of_runs_outlives_its_turn(design):
     made, peaks = design(scenarios={"s": [0.3, 0.3]}), []
     for runs in (1, 8_192, 65_536):
         tracemalloc.start()
-        Runner(runs, 1).scenario(made, truth_of(made, made.scenarios["s"]), everything)
+        Runner(runs, 1, made.size).averages([InScenario(made, made.scenarios["s"], everything)])
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]

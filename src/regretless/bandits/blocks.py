@@ -1,6 +1,6 @@
 """Playing a share of the runs, in blocks that fit the processor's cache."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -15,6 +15,7 @@ from regretless.bandits.state import State
 from regretless.numerics.arrays import Floats, Ints, aligned_zeros
 from regretless.numerics.compiling import entry, plain, pointer
 from regretless.numerics.streams import Purpose, run_keys
+from regretless.numerics.workers import Report, pieces
 
 MOST_GROUPS = 10
 _BLOCK_CELLS = 6000
@@ -67,6 +68,8 @@ class Plan:
     sign: float
     seed: int
 
+    #: Whether a policy could do better than the best fixed arm, which is then the `baseline`.
+    has_baseline: ClassVar[bool] = False
     _CHECKPOINTS: ClassVar[int] = 100
 
     @cached_property
@@ -89,9 +92,9 @@ class Plan:
         """The work of one step, in arms scored."""
         return len(self.arms)
 
-    def baseline(self, runs: int) -> Outcome | None:
-        """What the best fixed arm of each run comes to, where a policy could do better."""
-        return None
+    def baseline(self, runs: range, report: Report) -> Outcome:
+        """What the best fixed arm of each run comes to."""
+        raise NotImplementedError
 
     def width(self, policy: Policy, runs: int) -> int:
         """How many runs to play side by side. It affects speed only."""
@@ -106,14 +109,11 @@ class Plan:
         # An odd number of vectors keeps the rows of a block from competing for the same cache sets.
         return 8 * (min(_BLOCK_CELLS // len(self.arms), fits - 8, 700) // 16 * 2 + 1)
 
-    def play(
-        self, policy: Policy, runs: range, width: int, report: Callable[[int], None] | None
-    ) -> Outcome:
+    def play(self, policy: Policy, runs: range, width: int, report: Report) -> Outcome:
         """Play these runs, and `report` each stretch of steps times runs as it is done."""
-        blocks = (runs[at : at + width] for at in range(0, len(runs), width))
-        return Outcome.joined([self._play(policy, block, report) for block in blocks])
+        return Outcome.joined([self._play(policy, block, report) for block in pieces(runs, width)])
 
-    def _play(self, policy: Policy, runs: range, report: Callable[[int], None] | None) -> Outcome:
+    def _play(self, policy: Policy, runs: range, report: Report) -> Outcome:
         world = self._world(runs)
         state = policy.new_state(self.arms, len(runs), self.sign)
         state.key = run_keys(self.seed, Purpose.CHOICES, runs)
@@ -137,8 +137,7 @@ class Plan:
                 *(self.problem.table(), arms, rewards, self.checkpoints, records),
                 *(first, last, self.delay, self.batch),
             )
-            if report:
-                report((last - first) * len(runs))
+            report((last - first) * len(runs))
         finals = Finals(*(getattr(world, name).copy() for name in Finals._fields))
         mean, squares, pulls = np.split(records, [curves, 2 * curves], axis=1)
         # The last group takes all the arms that have none of their own.

@@ -1,8 +1,8 @@
 """`simulate`: which policy earns most on a problem."""
 
-import threading
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from regretless import limits
@@ -17,7 +17,7 @@ from regretless.bandits.specs import expand_spec
 from regretless.bandits.state import Goal, sign_of
 from regretless.errors import InputError
 from regretless.numerics.streams import resolve_seed
-from regretless.numerics.workers import check_jobs, in_order
+from regretless.numerics.workers import Progress, Task, Workers, check_jobs, shares_of, working
 
 Policies = Policy | str | Iterable[Policy | str] | Mapping[str, Policy | str]
 DEFAULT_POLICIES = ("uniform", "epsilon-greedy", "ucb", "kl-ucb", "thompson")
@@ -25,7 +25,6 @@ _CONTEXTUAL_DEFAULTS = ("uniform", "thompson", "linucb", "lints", "inverse-gap",
 # Work is counted in arms scored. Threads pay from a tenth of a second, processes from several.
 _WORTH_THREADS = 1e8
 _WORTH_PROCESSES = 2e9
-_TASKS_PER_POLICY = 16
 
 
 def simulate(
@@ -39,8 +38,9 @@ def simulate(
     goal: Goal = "maximize",
     seed: int | None = None,
     jobs: int | None = None,
+    cluster: Any = None,
     arm_features: Any = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Comparison:
     """Play each policy on the problem for `steps` tries, in each of `runs` independent runs.
 
@@ -54,6 +54,7 @@ def simulate(
         goal: whether larger or smaller rewards are better.
         seed: all policies meet the same luck under it. By default a fresh one, kept in the result.
         jobs: cores to use, by default all of them if the work is long. It changes no number.
+        cluster: a Dask client, or the address of its scheduler, to do the work.
         arm_features: for a problem with contexts, a table or a dict that describes each arm.
         progress: called now and then with the fraction done.
 
@@ -75,12 +76,14 @@ def simulate(
     batch = whole("batch", batch, 1, limits.MOST_WAITING)
     named = _named(_defaults(problem, steps) if policies is None else policies)
     plan = _plan(problem, arm_features, steps, delay, batch, sign, seed)
-    for _, policy in named:
-        policy.new_state(
-            plan.arms, 1, sign
-        )  # A prior that does not fit is refused before any work.
-    outcomes = _play(plan, [policy for _, policy in named], runs, jobs, progress)
-    return Comparison(plan, named, outcomes, plan.baseline(runs))
+    chosen = [policy for _, policy in named]
+    for policy in chosen:  # A prior that does not fit is refused before any work.
+        policy.new_state(plan.arms, 1, sign)
+    total = (len(chosen) + plan.has_baseline) * steps * runs
+    with working(jobs, cluster, total, progress) as workers:
+        outcomes = _play(plan, chosen, runs, workers)
+        baseline = _baseline(plan, runs, workers) if plan.has_baseline else None
+    return Comparison(plan, named, outcomes, baseline)
 
 
 def _plan(
@@ -139,55 +142,21 @@ def _named(policies: Policies) -> list[tuple[str, Policy]]:
     return named
 
 
-class _Meter:
-    """Adds up the work that threads report, and stops them once the caller has given up."""
-
-    def __init__(self, total: int, progress: Callable[[float], None] | None) -> None:
-        self._total, self._progress, self._done = total, progress, 0
-        self._lock, self.stopped = threading.Lock(), False
-
-    def add(self, work: int) -> None:
-        if self.stopped:
-            raise InterruptedError
-        if self._progress:
-            with self._lock:
-                self._done += work
-                self._progress(self._done / self._total)
-
-
-def _play(
-    plan: Plan,
-    policies: list[Policy],
-    runs: int,
-    jobs: int | None,
-    progress: Callable[[float], None] | None,
-) -> list[Outcome]:
-    compiled = all(map(plan.is_compiled, policies))
-    work = len(policies) * plan.steps * runs
-    if jobs is None:
-        cost = sum(map(plan.cost, policies)) * plan.steps * runs
-        jobs = -1 if cost >= (_WORTH_THREADS if compiled else _WORTH_PROCESSES) else 1
-    meter = _Meter(work, progress)
-    report = meter.add if compiled or jobs == 1 else None
-
-    # The shares never depend on `jobs`, so neither does the order in which curves are summed.
-    shares = []
+def _play(plan: Plan, policies: list[Policy], runs: int, workers: Workers) -> list[Outcome]:
+    tasks, owners = [], []
     for number, policy in enumerate(policies):
         width = plan.width(policy, runs)
-        size = width * min(-(-runs // (width * _TASKS_PER_POLICY)), 256)
-        shares += [(number, range(runs)[at : at + size], width) for at in range(0, runs, size)]
-    tasks = [
-        partial(plan.play, policies[number], share, width, report)
-        for number, share, width in shares
-    ]
+        for share in shares_of(runs, width):
+            tasks.append(Task((policy, share, width), plan.steps * len(share)))
+            owners.append(number)
+    compiled = all(map(plan.is_compiled, policies))
+    cost = sum(map(plan.cost, policies)) * plan.steps * runs
+    long = cost >= (_WORTH_THREADS if compiled else _WORTH_PROCESSES)
+    outcomes = workers.in_order(plan.play, tasks, long=long, threads=compiled)
+    groups = groupby(zip(owners, outcomes, strict=True), itemgetter(0))
+    return [Outcome.joined([outcome for _, outcome in own]) for _, own in groups]
 
-    parts: list[list[Outcome]] = [[] for _ in policies]
-    try:
-        outcomes = in_order(tasks, jobs, threads=compiled)
-        for (number, share, _), outcome in zip(shares, outcomes, strict=True):
-            parts[number].append(outcome)
-            if not report:
-                meter.add(plan.steps * len(share))
-    finally:
-        meter.stopped = True
-    return [Outcome.joined(each) for each in parts]
+
+def _baseline(plan: Plan, runs: int, workers: Workers) -> Outcome:
+    tasks = [Task((share,), plan.steps * len(share)) for share in shares_of(runs, 1)]
+    return Outcome.joined(list(workers.in_order(plan.baseline, tasks, long=False)))

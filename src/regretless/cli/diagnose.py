@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from regretless.cli import flags, output
-from regretless.cli.train import keep_compilations
 
 _RUN = "A training's folder, or a saved agent."
 _DATA = "Real transitions to try the model on.  [default: those of the run's evaluations]"
@@ -21,7 +20,6 @@ def diagnose(
 ) -> None:
     """How far can I trust this agent's model?"""
     flags.check_outputs([report], filter(None, [str(run), str(run / "agent.npz"), data]))
-    keep_compilations()
     from regretless.control.diagnosis import examiner
 
     output.show(examiner.diagnose(run, data=data, seed=seed), as_json=as_json, report=report)

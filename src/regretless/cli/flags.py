@@ -34,6 +34,9 @@ GoalOrDesigns = Annotated[
     ),
 ]
 Jobs = Annotated[int | None, Option(help="Cores to use.  [default: all, on long work]")]
+Cluster = Annotated[
+    str | None, _text("ADDRESS", "Work on the Dask cluster whose scheduler is at this address.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Report = Annotated[Path | None, _text("FILE.html", "Also write a page with plots.")]
 Seed = Annotated[int | None, Option(help="Repeats a result.  [default: a fresh one]")]

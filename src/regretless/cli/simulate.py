@@ -42,6 +42,7 @@ def simulate(
     arm_features: flags.ArmFeatures = None,
     seed: flags.Seed = None,
     jobs: flags.Jobs = None,
+    cluster: flags.Cluster = None,
     as_json: flags.Json = False,
     report: flags.Report = None,
 ) -> None:
@@ -61,6 +62,7 @@ def simulate(
             goal=goal.value,
             seed=seed,
             jobs=jobs,
+            cluster=cluster,
             arm_features=arm_features,
             progress=progress,
         )

@@ -2,9 +2,7 @@
 
 import ast
 import itertools
-import os
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,6 +67,7 @@ def train(
         int | None, _count("Runs of each agent, from --seed on.  [default: 1]")
     ] = None,
     jobs: Annotated[int | None, _count("Runs at a time.  [default: one for each core]")] = None,
+    cluster: flags.Cluster = None,
     as_json: flags.Json = False,
     report: flags.Report = None,
 ) -> None:
@@ -76,7 +75,6 @@ def train(
     # A report may go into the folder that the training is about to make.
     is_inside = report and out and report.resolve().parent == out.resolve() and not out.exists()
     flags.check_outputs([None if is_inside else report], filter(None, [data]))
-    keep_compilations()
     from regretless.control import trainer
 
     arguments = {key: _literal(text) for key, text in _split(env_args, "--env-arg").items()}
@@ -100,6 +98,7 @@ def train(
             seed=seed,
             seeds=seeds,
             jobs=jobs,
+            cluster=cluster,
             progress=progress,
         )
     output.show(result, as_json=as_json, report=report)
@@ -126,13 +125,3 @@ def _new_folder(env: str) -> Path:
         Path("runs", f"{re.sub(r'[^A-Za-z0-9_.-]', '-', env)}-{n}") for n in itertools.count(1)
     )
     return next(path for path in paths if not path.exists())
-
-
-def keep_compilations() -> None:
-    """Have JAX keep compiled code on disk. A program that has loaded JAX decides that itself."""
-    if "jax" not in sys.modules:
-        cache = Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "regretless", "jax"
-        )
-        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")

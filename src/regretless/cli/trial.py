@@ -15,6 +15,7 @@ def trial(
     calibrate: Annotated[float | None, Option(metavar="RATE", help=_CALIBRATE)] = None,
     seed: flags.Seed = None,
     jobs: flags.Jobs = None,
+    cluster: flags.Cluster = None,
     as_json: flags.Json = False,
     report: flags.Report = None,
 ) -> None:
@@ -24,6 +25,12 @@ def trial(
 
     with output.progress_bar("Simulating") as progress:
         result = simulator.trial(
-            design, runs=runs, calibrate=calibrate, seed=seed, jobs=jobs, progress=progress
+            design,
+            runs=runs,
+            calibrate=calibrate,
+            seed=seed,
+            jobs=jobs,
+            cluster=cluster,
+            progress=progress,
         )
     output.show(result, as_json=as_json, report=report)

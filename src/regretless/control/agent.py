@@ -15,7 +15,7 @@ from regretless.errors import InputError
 from regretless.limits import LARGEST_OBSERVATION, MOST_REAL_STEPS
 from regretless.numerics.arrays import Floats
 from regretless.numerics.streams import resolve_seed
-from regretless.storage.archive import read_archive, write_archive
+from regretless.storage.archive import Arrays, read_archive, write_archive
 from regretless.storage.atomic import PathLike
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Agent:
     _buffer: Buffer
     #: The latest real transitions that it has not learned from, such as those of evaluations.
     held_out: Floats
+    #: Any JSON values, which are saved with the agent.
+    notes: dict[str, Any]
     _random: np.random.Generator
     _taught: int  # the last step whose learning has begun
 
@@ -166,20 +168,15 @@ class Agent:
 
     def save(self, path: PathLike) -> None:
         """Write all of the agent to one file, atomically."""
-        values = {
+        named = {
             "method": self.method.name,
             "settings": self.method.model_dump(),
             "spaces": self.spaces.to_dict(),
             "seed": self.seed,
-            "known": self._known,
-            "taught": self._taught,
-            "random": self._random.bit_generator.state,
-            "figures": self._learner.figures,
-            "notes": self.notes,
+            "known": [*self._known],
         }
-        arrays = {f"learner.{name}": array for name, array in self._learner.arrays().items()}
-        arrays |= {"transitions": self.rows, "held_out": self.held_out}
-        write_archive(path, "agent", VERSION, values, arrays)
+        values, arrays = self._state()
+        write_archive(path, "agent", VERSION, named | values, arrays)
 
     @classmethod
     def of(cls, method: Method, task: Task) -> Self:
@@ -194,21 +191,42 @@ class Agent:
         method = changed(changed(as_method(values["method"]), values["settings"]), changes)
         known = {name: partial(_absent, name) for name in values["known"]} | dict(known)
         agent = cls.of(method, Task(Spaces.from_dict(values["spaces"]), values["seed"], known))
-        agent._buffer.extend(arrays.pop("transitions"))
-        agent.held_out = arrays.pop("held_out")
-        agent._learner.restore({name.removeprefix("learner."): x for name, x in arrays.items()})
-        agent._random.bit_generator.state, agent.notes = values["random"], values["notes"]
-        agent._learner.figures, agent.explores = values["figures"], False
-        agent._taught = values["taught"]
+        agent._restore(values, arrays)
+        agent.explores = False
         return agent
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """For a worker of a cluster. Unlike a file, it holds the supplied functions."""
+        return self.method, Task(self.spaces, self.seed, self._known), self.explores, self._state()
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        method, task, explores, learned = state
+        self._open(method, task)
+        self._restore(*learned)
+        self.explores = explores
+
+    def _state(self) -> tuple[dict[str, Any], Arrays]:
+        values = {
+            "taught": self._taught,
+            "random": self._random.bit_generator.state,
+            "figures": self._learner.figures,
+            "notes": self.notes,
+        }
+        arrays = {f"learner.{name}": array for name, array in self._learner.arrays().items()}
+        return values, arrays | {"transitions": self.rows, "held_out": self.held_out}
+
+    def _restore(self, values: dict[str, Any], arrays: Arrays) -> None:
+        self._buffer.extend(arrays.pop("transitions"))
+        self.held_out = arrays.pop("held_out")
+        self._learner.restore({name.removeprefix("learner."): x for name, x in arrays.items()})
+        self._random.bit_generator.state, self.notes = values["random"], values["notes"]
+        self._learner.figures, self._taught = values["figures"], values["taught"]
 
     def _open(self, method: Method, task: Task) -> None:
         self.method, self.spaces, self.seed = method, task.spaces, task.seed
-        #: Any JSON values, which are saved with the agent.
-        self.notes: dict[str, Any] = {}
-        self.explores, self._taught = True, 0
+        self.notes, self.explores, self._taught = {}, True, 0
         known = {name: function for name, function in task.known.items() if callable(function)}
-        self._learner, self._known = method.learner(task._replace(known=known)), [*known]
+        self._learner, self._known = method.learner(task._replace(known=known)), known
         self._buffer = Buffer(task.spaces, np.float64)
         self.held_out = self.rows.copy()
         self._random = np.random.default_rng(task.seed)

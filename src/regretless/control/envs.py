@@ -5,11 +5,13 @@ import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from regretless.errors import InputError
 
@@ -32,6 +34,8 @@ class EnvSource:
     def name(self) -> str:
         if isinstance(self.given, str):
             return self.given
+        if isinstance(self.given, EnvSpec):
+            return self.given.id
         if self.is_single and (spec := getattr(self.given, "spec", None)):
             return str(spec.id)
         made_by = (
@@ -42,6 +46,23 @@ class EnvSource:
     def opened(self) -> AbstractContextManager[Env]:
         """An environment that is closed after use, unless it is the user's own."""
         return nullcontext(self._make()) if self.is_single else closing(self._make())
+
+    def portable(self) -> "EnvSource":
+        """The same for another machine, which has neither our registry nor our current folder."""
+        if not isinstance(self.given, str):
+            return self
+        if self._names_a_callable:
+            return replace(self, given=self._maker())
+        with self.opened() as env:
+            spec = gymnasium.spec(env.unwrapped.spec.id)  # type: ignore[union-attr]
+        if isinstance(spec.entry_point, str):
+            spec = replace(spec, entry_point=load_env_creator(spec.entry_point))  # type: ignore[arg-type]
+        return replace(self, given=spec)
+
+    @property
+    def _names_a_callable(self) -> bool:
+        module, _, name = self.given.rpartition(":")
+        return bool(module and name.replace(".", "_").isidentifier())
 
     def _make(self) -> Env:
         if self.is_single and self.arguments:
@@ -62,16 +83,18 @@ class EnvSource:
     def _maker(self) -> Callable[..., Any]:
         if callable(self.given):
             return self.given  # type: ignore[no-any-return]
+        if isinstance(self.given, EnvSpec):
+            return partial(gymnasium.make, self.given)
         if not isinstance(self.given, str):
             raise InputError(
                 f"An environment is an id, a function or an Env, not {self.given!r:.60}."
             )
-        module, _, name = self.given.rpartition(":")
-        if module and name.replace(".", "_").isidentifier():
+        if self._names_a_callable:
             return imported(self.given)  # type: ignore[no-any-return]
+        module, _, name = self.given.rpartition(":")
         if module:
             imported(f"{module}:__name__", function=False)
-        return lambda **arguments: gymnasium.make(name, **arguments)
+        return partial(gymnasium.make, name)
 
 
 def imported(name: str, *, function: bool = True) -> Any:

@@ -3,24 +3,27 @@
 import json
 import platform
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 import polars as pl
 
 from regretless._version import __version__
 from regretless.control.agent import Agent, Function, supplied
 from regretless.control.transitions import column_names
 from regretless.errors import InputError, listing
+from regretless.numerics.arrays import Floats
 from regretless.storage.atomic import PathLike, replacing
 from regretless.storage.journal import Journal
 from regretless.tables.export import write_csv
 
 VERSION = 1
 CHECKPOINT, METRICS, RECORD = "agent.npz", "metrics.csv", "run.json"
+_JOURNAL = "transitions.journal"
 _LIBRARIES = ("gymnasium", "mujoco", "jax", "equinox", "optax", "numpy", "numba")
 
 
@@ -48,14 +51,37 @@ class RunFolder:
 
     def __init__(self, path: Path, agent: Agent) -> None:
         path.mkdir(exist_ok=True)
-        self.path = path
-        self.journal = Journal(path / "transitions.journal", column_names(agent.spaces))
+        self.whereabouts = f"{path} keeps the transitions and the last good checkpoint."
+        self._path, self._journal = path, Journal(path / _JOURNAL, column_names(agent.spaces))
+        #: The transitions that the journal held.
+        self.found = self._journal.found
         # A crash of the machine may have left the checkpoint ahead of the journal.
-        self.journal.append(agent.rows[len(self.journal.found) :])
+        self.append(agent.rows[len(self.found) :])
+
+    def append(self, rows: Floats) -> None:
+        self._journal.append(rows)
 
     def save(self, agent: Agent) -> None:
-        agent.save(self.path / CHECKPOINT)
-        write_csv(metrics_of(agent), self.path / METRICS)
+        _write_checkpoint(self._path, agent)
+
+    def close(self) -> None:
+        self._journal.close()
+
+
+def keep_copy(path: Path, agent: Agent) -> None:
+    """Make this the folder of an agent that is training elsewhere. Any moment leaves it whole."""
+    with closing(Journal(path / _JOURNAL, column_names(agent.spaces))) as journal:
+        both = min(len(journal.found), len(agent))
+    # A run that started again has other transitions if its environment ignores the seed.
+    if not np.array_equal(journal.found[:both], agent.rows[:both]):
+        (path / _JOURNAL).unlink()
+    _write_checkpoint(path, agent)
+    RunFolder(path, agent).close()
+
+
+def _write_checkpoint(path: Path, agent: Agent) -> None:
+    agent.save(path / CHECKPOINT)
+    write_csv(metrics_of(agent), path / METRICS)
 
 
 def metrics_of(agent: Agent) -> pl.DataFrame:

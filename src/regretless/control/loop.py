@@ -2,19 +2,18 @@
 
 import statistics
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from regretless.control.agent import Agent, checked_reward
 from regretless.control.envs import Env
 from regretless.control.episodes import Episodes
-from regretless.control.folders import RunFolder
 from regretless.control.transitions import Transitions
 from regretless.errors import DivergenceError, InputError
 from regretless.numerics.arrays import Floats
+from regretless.numerics.workers import Report
 
 _SECONDS_PER_CHECKPOINT = 30.0
 
@@ -32,41 +31,57 @@ class Schedule:
         return -(-self.steps // every) - after // every if after < self.steps else 0
 
 
+class Keeper(Protocol):
+    """Where a run's transitions and checkpoints go."""
+
+    #: What an error says of it.
+    whereabouts: str
+
+    def append(self, rows: Floats) -> None: ...
+    def save(self, agent: Agent) -> None: ...
+
+
 class Run:
     """One agent's training. `trial_env` is where it is evaluated, and may be `env` itself.
 
     The agent's notes keep what a resumed run needs: its `metrics`, its `seconds` of training, how
     many transitions were `logged` and not collected, and the `cuts` at which episodes were left.
+    Each real step is 1 of work to `report`.
     """
 
     def __init__(
-        self, agent: Agent, env: Env, trial_env: Env, schedule: Schedule, folder: RunFolder | None
+        self,
+        agent: Agent,
+        env: Env,
+        trial_env: Env,
+        schedule: Schedule,
+        keeper: Keeper | None,
+        report: Report,
     ) -> None:
         self.agent = agent
         self._training, self._trials = (
             Episodes(each, schedule.episode_steps, agent.notes.setdefault(name, {}))
             for name, each in (("training", env), ("trials", trial_env))
         )
-        self._schedule, self._folder, self._notes = schedule, folder, agent.notes
+        self._schedule, self._keeper, self._notes = schedule, keeper, agent.notes
+        self._report = report
         self._clock = self._saved = time.monotonic()
 
     @property
     def step(self) -> int:
         return len(self.agent) - int(self._notes["logged"])
 
-    def train(self, kept: Floats | None, report: Callable[[int], None]) -> None:
-        """Learn what the agent lacks of the transitions that were `kept`, and then collect more.
-
-        `report` is told each step's number, and may raise to stop the run.
-        """
+    def train(self, kept: Floats | None) -> None:
+        """Learn what the agent lacks of the transitions that were `kept`, and then collect more."""
         try:
+            self._report(max(self.step, 0))
             if kept is not None:
                 logged = kept[len(self.agent) : self._notes["logged"]]
-                self.agent.take(logged, lambda: report(0))
+                self.agent.take(logged, lambda: self._report(0))
                 for at in range(len(self.agent), len(kept)):
                     self.agent.take(kept[at : at + 1])
-                    report(self.step)
-            self._collect(report)
+                    self._report(1)
+            self._collect()
         except DivergenceError as error:  # Its last updates may be astray, so they are not saved.
             raise DivergenceError(f"{error}{self._whereabouts()}") from None
         except InputError as error:
@@ -76,7 +91,7 @@ class Run:
             self._checkpoint()
             raise
 
-    def _collect(self, report: Callable[[int], None]) -> None:
+    def _collect(self) -> None:
         agent, env, schedule = self.agent, self._training, self._schedule
         observation: Any = None
         self._abandon_episode()
@@ -95,12 +110,12 @@ class Run:
             action = agent.act(observation, explore=True)
             following, reward, terminated, truncated = env.step(action)
             rows = agent.rows_of(observation, action, reward, following, terminated, truncated)
-            if self._folder:
-                self._folder.journal.append(rows)
+            if self._keeper:
+                self._keeper.append(rows)
             agent.check(rows)
             agent.take(rows)
             observation = None if terminated or truncated else following
-            report(self.step)
+            self._report(1)
             if time.monotonic() > self._saved + _SECONDS_PER_CHECKPOINT:
                 self._checkpoint()
 
@@ -134,6 +149,7 @@ class Run:
             following, reward, *ends = self._trials.step(action := play(observation))
             played.append((observation, action, checked_reward(reward), following, *ends))
             observation = following
+            self._report(0)
         self.agent.hold_out(played)
         return sum(each[2] for each in played[: self._trials.counted])
 
@@ -154,11 +170,9 @@ class Run:
 
     def _checkpoint(self) -> None:
         self._tick()
-        if self._folder:
-            self._folder.save(self.agent)
+        if self._keeper:
+            self._keeper.save(self.agent)
         self._saved = time.monotonic()
 
     def _whereabouts(self) -> str:
-        if not self._folder:
-            return ""
-        return f" {self._folder.path} keeps the transitions and the last good checkpoint."
+        return f" {self._keeper.whereabouts}" if self._keeper else ""

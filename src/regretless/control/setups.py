@@ -39,6 +39,9 @@ class Setup:
         number = f"-{list(self.methods).index(label) + 1}" * (names.count(name) > 1)
         return self.out / f"{name}{number}-seed-{seed}"
 
+    def folder_of_agent(self, agent: Agent) -> Path | None:
+        return self.folder_of(agent.notes["label"], agent.seed)
+
     def record(self, team: list[Agent]) -> dict[str, Any]:
         agents = {
             agent.notes["label"]: {"name": agent.method.name, **agent.method.model_dump()}

@@ -1,7 +1,7 @@
 """`train`: agents and seeds on one environment, kept in a folder."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
@@ -22,7 +22,7 @@ from regretless.control.spaces import Spaces
 from regretless.control.training import Training
 from regretless.control.transitions import column_names
 from regretless.errors import InputError
-from regretless.numerics.workers import check_jobs
+from regretless.numerics.workers import Progress, check_jobs, working
 from regretless.storage.atomic import PathLike
 from regretless.tables.export import write_csv
 
@@ -47,7 +47,8 @@ def train(
     seed: int | None = None,
     seeds: int | None = None,
     jobs: int | None = None,
-    progress: Callable[[float], None] | None = None,
+    cluster: Any = None,
+    progress: Progress | None = None,
 ) -> Training:
     """Train each agent with each seed, and evaluate it as it learns.
 
@@ -68,6 +69,7 @@ def train(
         reward, terminated: as for `Agent`, or their `module:callable`; "none" to resume without.
         seed, seeds: the first seed, and how many to run.
         jobs: runs at a time; by default one for each core.
+        cluster: a Dask client, or the address of its scheduler, to do the runs.
         progress: called now and then with the fraction done.
 
     >>> result = train("regretless/Maze-v0", "dyna-q", steps=4_000, eval_episodes=1, seed=1)
@@ -80,6 +82,8 @@ def train(
     folder = None if out is None else Path(out)
     record = folders.read_record(folder, resume=resume) if folder else {}
     source = setups.env_source(env, env_args, record)
+    if source.is_single and cluster is not None:
+        raise InputError("A cluster makes its own environments. Give an id, a class or a function.")
     known = supplied(
         *(imported(f) if isinstance(f, str) and f != "none" else f for f in (reward, terminated))
     )
@@ -104,14 +108,16 @@ def train(
     team = [
         _agent(setup, *run, spaces, known, record) for run in product(setup.methods, setup.seeds)
     ]
-    with folders.claimed(folder) if folder else nullcontext():
+    total = len(team) * setup.schedule.steps
+    with (
+        working(1 if source.is_single else jobs, cluster, total, progress) as workers,
+        folders.claimed(folder) if folder else nullcontext(),
+    ):
         if folder:
             folders.read_record(folder, resume=resume)  # Another may have begun meanwhile.
             folders.write_record(folder, setup.record(team))
         _announce(setup, team)
-        usual = -1 if any(agent.method.suits_threads for agent in team) else 1
-        train_all(setup, team, 1 if source.is_single else jobs or usual, progress)
-        result = Training(source.name, setup.schedule, team, folder)
+        result = Training(source.name, setup.schedule, train_all(setup, team, workers), folder)
         if folder:
             write_csv(result.metrics(), folder / folders.METRICS)
     return result

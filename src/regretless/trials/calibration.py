@@ -13,10 +13,9 @@ from regretless.reports.formatting import percent
 from regretless.trials.design import Design
 from regretless.trials.measures import claims
 from regretless.trials.nulls import Null
-from regretless.trials.running import Runner
+from regretless.trials.running import InScenario, Runner
 
-#: About how many times each null scenario is simulated.
-ROUNDS = 9
+_ROUNDS = 9  # about how many times each null scenario is simulated
 _LOWEST, _HIGHEST = 0.25, 4.25  # thresholds as normal quantiles: 0.6 and 0.99999
 _FEWEST_CLAIMS = 200  # expected at the target, however few runs were asked for
 _CAUTION = 1.645  # standard errors by which the search aims under the target
@@ -28,17 +27,26 @@ class Calibration(NamedTuple):
     facts: dict[str, Any]
 
 
+def expected_trials(nulls: list[Null], target: float, runs: int) -> int:
+    """About how many a calibration simulates."""
+    return _ROUNDS * len(nulls) * _enough(runs, target)
+
+
+def _enough(runs: int, target: float) -> int:
+    return max(runs, math.ceil(_FEWEST_CLAIMS / target))
+
+
 def calibrate(design: Design, nulls: list[Null], target: float, runner: Runner) -> Calibration:
     """Search under one seed, and confirm under fresh ones, tightening until the rate holds."""
     nulls = [null for null in nulls if null.trend is None or design.trend_check]
-    runs = max(runner.runs, math.ceil(_FEWEST_CLAIMS / target))
+    runs = _enough(runner.runs, target)
     aim = target - _CAUTION * math.sqrt(target * (1 - target) / runs)
 
     def rates(z: float, seed: int) -> list[dict[str, Any]]:
         fresh, trial = replace(runner, runs=runs, seed=seed), _with_threshold(design, z)
-        found = (fresh.scenario(trial, null.truth, claims)["false_claim"] for null in nulls)
+        found = fresh.averages([InScenario(trial, null.scenario, claims) for null in nulls])
         return [
-            {"scenario": null.scenario, "trend": null.trend, **rate.entries("false_claim")}
+            null.row() | rate["false_claim"].entries("false_claim")
             for null, rate in zip(nulls, found, strict=True)
         ]
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from regretless.numerics.arrays import Floats, Ints
 from regretless.numerics.grids import new_beliefs, new_grid
+from regretless.numerics.workers import Report, unheard
 from regretless.trials import limiting, looks, patients, posteriors
 from regretless.trials.design import Design
 from regretless.trials.patients import World
@@ -48,8 +49,8 @@ class Conduct:
         self._forced = np.zeros((runs, 0), np.int8) if forced is None else forced
         self._work = new_beliefs(arms), new_grid(arms)
 
-    def run(self) -> "Conduct":
-        """Go through the timeline, or until every trial has ended."""
+    def run(self, report: Report = unheard) -> "Conduct":
+        """Go through the timeline, or until every trial has ended. Each trial is 1 of work."""
         # The weigher refers to this object, so keeping it would leave the arrays to the collector.
         at_looks, weights = set(self.design.looks), self.design.allocation.weigher(self)
         self._adapted = self._shared(weights())
@@ -61,6 +62,7 @@ class Conduct:
                 if self.trials.ending.all():
                     break
             self._adapted = self._shared(weights())
+            report(len(self._keys) / len(self.timeline.updates))
         return self
 
     def enroll(self, sizes: Ints | int) -> None:

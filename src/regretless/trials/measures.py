@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from regretless.analysis.classical import Sample, p_value
-from regretless.numerics.arrays import Floats
+from regretless.numerics.arrays import Floats, Ints
 from regretless.trials.conduct import Conduct
 from regretless.trials.design import Design
 from regretless.trials.state import Ending, Status
@@ -60,7 +60,11 @@ class Truth:
         )
         tied = control >= 0 and (~self.better[control] & ~self.better[:, control]).sum() > 1
         self.is_null = bool(tied or not self.right.any())
-        self.so_far = self.means.cumsum(axis=0) / np.arange(1, len(self.means) + 1)[:, None]
+
+    def so_far(self, sizes: Ints) -> Any:
+        """Each arm's mean over so many first patients."""
+        rows = np.minimum(sizes, len(self.means))
+        return self.means.cumsum(axis=0)[rows - 1] / rows[:, None]
 
 
 def claims(conduct: Conduct, truth: Truth) -> Measures:
@@ -133,7 +137,7 @@ def _estimates(conduct: Conduct, truth: Truth) -> Measures:
     """How plain means and classical intervals fare once every outcome is in, in the user's sign."""
     design, trials, reference = conduct.design, conduct.trials, [truth.reference]
     sign = 1 if design.goal == "maximize" else -1
-    true = truth.so_far[np.minimum(trials.size, len(truth.so_far)) - 1]
+    true = truth.so_far(trials.size)
     tries = np.where(trials.tries > 0, trials.tries, np.nan)
     arms = Sample(tries, trials.total / tries, trials.squares)
     control = Sample(*(each[:, reference] for each in arms))

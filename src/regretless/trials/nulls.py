@@ -1,11 +1,10 @@
 """The null scenarios of a design, each also under a rising and a falling trend."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretless.trials.design import Design
-from regretless.trials.measures import Truth
 from regretless.trials.parts import Scenario
 from regretless.trials.running import truth_of
 
@@ -15,9 +14,12 @@ ADDED = "all arms alike"
 
 
 class Null(NamedTuple):
-    scenario: str
+    name: str
     trend: float | None  # None for the scenario as it is given
-    truth: Truth
+    scenario: Scenario
+
+    def row(self) -> dict[str, Any]:
+        return {"scenario": self.name, "trend": self.trend}
 
 
 def nulls_of(design: Design) -> list[Null]:
@@ -25,9 +27,10 @@ def nulls_of(design: Design) -> list[Null]:
 
     If none has all arms alike, one is added, at the first scenario's value for the control.
     """
-    truths = {name: truth_of(design, each) for name, each in design.scenarios.items()}
-    nulls = {name: design.scenarios[name] for name, truth in truths.items() if truth.is_null}
-    if not any(truth.best.all() for truth in truths.values()):
+    nulls = {
+        name: each for name, each in design.scenarios.items() if truth_of(design, each).is_null
+    }
+    if not any(truth_of(design, each).best.all() for each in nulls.values()):
         first = next(iter(design.scenarios.values()))
         means = design.truth(first).mean(axis=0)
         level = means[design.control_position] if design.control else means.mean()
@@ -35,10 +38,10 @@ def nulls_of(design: Design) -> list[Null]:
         nulls = {ADDED: first.but(**alike)} | nulls
     cases = []
     for name, scenario in nulls.items():
-        cases.append(Null(name, None, truth_of(design, scenario)))
+        cases.append(Null(name, None, scenario))
         size = _trend_size(design, scenario)
         for trend in (size, -size) if size else ():
-            cases.append(Null(name, trend, truth_of(design, scenario.but(trend=trend))))
+            cases.append(Null(name, trend, scenario.but(trend=trend)))
     return cases
 
 

@@ -10,6 +10,7 @@ from regretless.analysis.randomization import Reassigned, Replay
 from regretless.errors import InputError
 from regretless.numerics.arrays import Ints
 from regretless.numerics.streams import Purpose, run_keys
+from regretless.numerics.workers import pieces
 from regretless.tables.assignments import Assignments
 from regretless.trials.conduct import Conduct
 from regretless.trials.design import Design
@@ -67,8 +68,7 @@ def _replays(followed: Followed, runs: int, seed: int) -> Iterator[Reassigned]:
         max(_BLOCK_CELLS // (arms * patients), 1),
         arms**patients <= _MOST_ENUMERATED,
     )
-    every = range(arms**patients if enumerated else runs)
-    for block in (every[at : at + width] for at in every[::width]):
+    for block in pieces(range(arms**patients if enumerated else runs), width):
         if not enumerated:
             yield _reassigned(followed.conduct(run_keys(seed, Purpose.CHOICES, block)))
             continue

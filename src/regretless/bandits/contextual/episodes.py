@@ -1,6 +1,5 @@
 """Simulating a problem with contexts, one run at a time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -29,6 +28,7 @@ from regretless.limits import LARGEST_REWARD
 from regretless.numerics.arrays import Floats, Ints
 from regretless.numerics.compiling import entry, long_kernel, plain, pointer
 from regretless.numerics.streams import Purpose, run_keys
+from regretless.numerics.workers import Report
 from regretless.tables.contexts import Contexts, read_contexts
 
 _STRETCH = 4_096  # steps, after which the compiled loop returns so that it can be interrupted
@@ -85,6 +85,7 @@ class EpisodePlan(Plan):
     problem: ContextualProblem
     arm_features: Contexts | None = None
 
+    has_baseline: ClassVar[bool] = True
     _CHECKPOINTS: ClassVar[int] = 20  # Runs are few, so a point needs more steps to stand on.
 
     @property
@@ -103,14 +104,15 @@ class EpisodePlan(Plan):
         features = self.problem.width() + contextual.most_landmarks(len(self.arms))
         return len(self.arms) * (100 + features**2 / 8)
 
-    def baseline(self, runs: int) -> Outcome:
+    def baseline(self, runs: range, report: Report) -> Outcome:
         outcomes = []
-        for episode in map(self._episode, range(runs)):
+        for episode in map(self._episode, runs):
             best = np.argmax(self.sign * episode.means.sum(axis=0))
             outcomes.append(self._scored(episode, np.full(self.steps, best)))
+            report(self.steps)
         return Outcome.joined(outcomes)
 
-    def _play(self, policy: Policy, runs: range, report: Callable[[int], None] | None) -> Outcome:
+    def _play(self, policy: Policy, runs: range, report: Report) -> Outcome:
         episode = self._episode(runs.start)
         state, learner = policy.new_state(self.arms, 1, self.sign), None
         state.key = run_keys(self.seed, Purpose.CHOICES, runs)
@@ -129,7 +131,7 @@ class EpisodePlan(Plan):
         state: State,
         learner: Learner | None,
         episode: Episode,
-        report: Callable[[int], None] | None,
+        report: Report,
     ) -> Ints:
         contexts = learner.cells_of(episode.contexts) if learner else np.zeros((0, 1, 1))
         rewards = self.sign * episode.rewards
@@ -150,8 +152,7 @@ class EpisodePlan(Plan):
             if learner and status:
                 learner.admit(episode.contexts)  # for the spelling of texts that are new
                 learner.upkeep()
-            if report:
-                report(step - first)
+            report(step - first)
         return arms
 
     def _episode(self, run: int) -> Episode:
