@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from regretless.errors import InputError
 from regretless.reports.formatting import percent
@@ -60,7 +61,7 @@ def calibrate(design: Design, nulls: list[Null], target: float, runner: Runner) 
         raise InputError(f"No threshold up to 0.99999 holds false claims to {percent(target)}.")
     z = _LOWEST
     if excess(_LOWEST) > 0:
-        z = optimize.brentq(excess, _LOWEST, _HIGHEST, xtol=_STEP / 4)
+        z = scipy.optimize.brentq(excess, _LOWEST, _HIGHEST, xtol=_STEP / 4)
     seed = runner.seed + 2
     while _worst(confirmed := rates(z, seed)) > target:
         z, seed = z + _STEP, seed + 1

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from regretless.analysis.checks import out_of_order
 from regretless.bandits.checks import whole
@@ -130,9 +130,9 @@ def _arms(followed: Followed, conduct: Conduct, shares: Floats) -> list[dict[str
 def _intervals(conduct: Conduct, now: Trials) -> Any:
     levels, (a, b) = [[0.025], [0.975]], conduct.protocol.priors.T
     if conduct.design.binary:
-        return stats.beta.ppf(levels, a + now.total, b + now.tries - now.total)
+        return special.betaincinv(a + now.total, b + now.tries - now.total, levels)
     mean, sd, worth = normal_beliefs(now, conduct.protocol)
-    return stats.norm.ppf(levels, mean, sd / np.sqrt(worth))
+    return mean + special.ndtri(levels) * sd / np.sqrt(worth)
 
 
 def _decisions(design: Design, trials: Trials) -> list[dict[str, Any]]:

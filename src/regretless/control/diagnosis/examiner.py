@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from regretless.control.agent import Agent
 from regretless.control.agents.neural import NeuralLearner
@@ -85,7 +85,7 @@ def _is_new(rows: Floats, trained: Floats, spaces: Spaces) -> Any:
         for data in (Transitions.of(each, spaces) for each in (trained, rows))
     )
     scale = 1e-3 * old.std(axis=0) + 1e-6 * abs(old).max(axis=0) + 1e-300
-    found = KDTree(old / scale).query(
+    found = scipy.spatial.KDTree(old / scale).query(
         (new / scale).clip(-1e9, 1e9), p=np.inf, distance_upper_bound=1
     )
     return np.isinf(found[0])

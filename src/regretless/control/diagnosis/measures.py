@@ -1,6 +1,7 @@
 """What `diagnose` measures. Each measure is a frame."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import jax
@@ -23,6 +24,7 @@ from regretless.numerics.arrays import Floats
 LEVELS = 0.5, 0.6, 0.7, 0.8, 0.9, 0.95
 DISTANCES = 0, 0.5, 1, 2, 4, 8
 HORIZONS = 1, 3, 10, 30, 100, 200
+_HASTE = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
 def errors(rollouts: Rollouts, starts: Floats, spreads: Floats) -> pl.DataFrame:
@@ -113,11 +115,10 @@ def gradients(
     `agreement` is the length of the mean direction: 1 if all starts pull one way.
     """
     rows, keys = [], np.array([new_key(luck) for _ in starts])
+    slopes, world = _compiled_slopes(), replace(world, known=())
     for horizon in HORIZONS:
         discounts = discount * (np.arange(HORIZONS[-1]) < horizon - 1)
-        found = np.asarray(
-            _slopes(policy, replace(world, known=()), starts, discounts, keys), float
-        )
+        found = np.asarray(slopes(policy, world, starts, discounts, keys), float)
         has_size = np.isfinite(found).all(axis=1)
         sizes = np.full(len(found), float(np.finfo(np.float32).max))  # where it has overflowed
         sizes[has_size] = np.linalg.norm(found[has_size], axis=1)
@@ -127,7 +128,16 @@ def gradients(
     return pl.DataFrame(rows, ["horizon", "median", "low", "high", "agreement"], orient="row")
 
 
-@jax.jit
+@cache
+def _compiled_slopes() -> Any:
+    """It runs only a few times, so compiling is most of its cost."""
+    try:
+        jax.jit(jnp.negative, compiler_options=_HASTE)(0.0)
+    except (jax.errors.JaxRuntimeError, ValueError):  # XLA's options change between versions.
+        return jax.jit(_slopes)
+    return jax.jit(_slopes, compiler_options=_HASTE)
+
+
 def _slopes(
     policy: Policy, world: Imagination, starts: Array, discounts: Array, keys: Array
 ) -> Array:

@@ -7,8 +7,8 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax import Array
-from scipy.linalg import helmert
 
 from regretless.control.agents.base import Sized
 from regretless.control.spaces import Spaces
@@ -80,7 +80,7 @@ class Hypotheses(eqx.Module):
 
 def _rotation(key: Array, size: int) -> Array:
     """A random orthogonal map of the vectors that sum to 0."""
-    basis = jnp.asarray(helmert(size))
+    basis = jnp.asarray(scipy.linalg.helmert(size))
     return basis.T @ jax.random.orthogonal(key, size - 1) @ basis
 
 

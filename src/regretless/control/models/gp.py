@@ -1,6 +1,8 @@
 """A Gaussian process for each target."""
 
+import math
 from dataclasses import replace
+from functools import reduce
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import equinox as eqx
@@ -28,6 +30,7 @@ _MOST_ROWS, _MOST_INPUTS = 20_000, 50
 # A target of two values would get a spike at each event, and rule inputs out on little evidence.
 _EVENT = 0.5, 1.5  # its least noise and its longest length
 _CHUNK = 256  # rows
+_COSINE = [(-1) ** n / math.factorial(2 * n) for n in reversed(range(13))]
 
 
 class GP(ModelSettings):
@@ -129,7 +132,13 @@ class _Function(NamedTuple):
     weights: Array
 
     def prior(self, inputs: Array) -> Array:
-        return jnp.cos(inputs @ self.frequencies + self.phases) @ self.amplitudes
+        return cosine(inputs @ self.frequencies + self.phases) @ self.amplitudes
+
+
+def cosine(angles: Array) -> Array:
+    """To 1e-12, by Taylor's series. In 64 bits, XLA's own does not vectorize."""
+    squares = (angles - 2 * np.pi * jnp.round(angles / (2 * np.pi))) ** 2
+    return reduce(lambda total, term: total * squares + term, _COSINE, jnp.zeros(()))
 
 
 def _function(process: Posterior, key: Array) -> _Function:

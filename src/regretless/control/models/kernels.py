@@ -6,8 +6,7 @@ All of it is NumPy in 64 bits, so the number of transitions is in no compiled sh
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
-from scipy.spatial.distance import cdist
+import scipy  # Its parts load on first use, which spares the agents that have no `gp`.
 
 from regretless.numerics.arrays import Floats
 
@@ -25,7 +24,8 @@ class Kernel(NamedTuple):
     noise: Any
 
     def between(self, first: Floats, second: Floats) -> Floats:
-        distances = cdist(first / self.lengths, second / self.lengths, "sqeuclidean")
+        scaled = first / self.lengths, second / self.lengths
+        distances = scipy.spatial.distance.cdist(*scaled, "sqeuclidean")
         return self.signal**2 * np.exp(-distances / 2)  # type: ignore[no-any-return]
 
 
@@ -48,7 +48,7 @@ def tuned(inputs: Floats, targets: Floats, least_noise: float, longest: float = 
     columns = inputs.shape[1]
     bounds = [*[(_SHORTEST, longest)] * columns, _SIGNALS, (least_noise, _MOST_NOISE)]
     start = np.log([*[min(np.sqrt(columns), longest)] * columns, 1, max(0.2, least_noise)])
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         surprise,
         start,
         (inputs, targets),
@@ -64,8 +64,8 @@ def surprise(logs: Floats, inputs: Floats, targets: Floats) -> tuple[float, Floa
     """The negative log posterior of a kernel, for each row, and its gradient in the logarithms."""
     kernel, count = _kernel_of(logs), len(inputs)
     signal = kernel.between(inputs, inputs) + JITTER * kernel.signal**2 * np.eye(count)
-    factor = linalg.cho_factor(signal + kernel.noise**2 * np.eye(count))
-    inverse = linalg.cho_solve(factor, np.eye(count))
+    factor = scipy.linalg.cho_factor(signal + kernel.noise**2 * np.eye(count))
+    inverse = scipy.linalg.cho_solve(factor, np.eye(count))
     weights, unusual = inverse @ targets, (logs[:-2] - np.log(_USUAL_LENGTH)) / _LENGTH_SPREAD
     value = targets @ weights / 2 + np.log(np.diag(factor[0])).sum() + unusual @ unusual / 2
     pull = inverse - np.outer(weights, weights)
@@ -95,7 +95,7 @@ def posterior(kernel: Kernel, inputs: Floats, targets: Floats, count: int) -> Po
 
 
 def _inverse_factor(matrix: Floats) -> Any:
-    return linalg.solve_triangular(np.linalg.cholesky(matrix), np.eye(len(matrix)), lower=True)
+    return scipy.linalg.solve_triangular(np.linalg.cholesky(matrix), np.eye(len(matrix)), lower=True)
 
 
 def _least_known(kernel: Kernel, inputs: Floats, count: int) -> list[int]:
