@@ -64,7 +64,7 @@ def models(axes):
 
 
 def horizons(axes):
-    agents = {f"{n} steps": f"mbpo:horizon={n},first_horizon={n}" for n in (1, 5, 50)}
+    agents = {f"{n} step{'s' * (n > 1)}": f"mbpo:horizon={n},first_horizon={n}" for n in (1, 5, 50)}
     compare(agents | {"auto": "mbpo:horizon=auto"}, axes)
 
 

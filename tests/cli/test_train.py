@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -52,6 +53,16 @@ def test_a_mistake_is_one_message_and_leaves_no_folder(
     assert (status, printed) == (2, "")
     assert message in error
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("path", ["./envs/near.py", "../far.py"])
+def test_an_environment_may_be_named_by_the_path_of_its_file(run, tmp_path, monkeypatch, path):
+    (tmp_path / "here" / "envs").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "here")
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path(path).write_text("import gymnasium\ndef lake(): return gymnasium.make('FrozenLake-v1')")
+    status, printed, _ = run("train", f"{path}:lake", "--steps", 9, "--json")
+    assert (status, json.loads(printed)["evaluations"][-1]["step"]) == (0, 9)
 
 
 def test_a_run_with_a_chosen_model_is_diagnosed(run, tmp_path):

@@ -140,6 +140,18 @@ def test_a_time_limit_is_bootstrapped_and_a_termination_is_not():
     [
         (Box(0, 255, (84, 84, 3), np.uint8), Discrete(2), None, "is an image"),
         (Box(0, 1, (64, 64)), Discrete(2), None, "is an image"),
+        (Box(0, 1, (9_000,)), Discrete(2), None, "has 9,000 numbers"),
+        (Box(0, 1), Discrete(2), "mbpo:imagined=1e4,retain=1e5", "Lower imagined"),
+        (Box(0, 1), Discrete(2), "sac:updates=200,update_every=1e3,batch=4e3", "Lower updates"),
+        (Box(0, 1), Discrete(2), "mve:model.members=32,model.width=2e3", "Lower model.members"),
+        (
+            Box(0, 1),
+            Discrete(2),
+            "pets:planner.population=2e4,model=gp,propagation=moments,model.points=999",
+            "Lower planner",
+        ),
+        (Box(0, 1), Discrete(2), "backprop:horizon=1e3,batch=4e3", "Lower horizon"),
+        (Box(0, 1), Discrete(2), "backprop:longest=3", "no setting 'longest'"),
         (Box(0, 1, (5_000,)), Discrete(2), None, "not 1 to 2,000"),
         (Discrete(10**6), Discrete(2), "sac", "Try dyna-q"),
         (Discrete(10**8), Discrete(2), "dyna-q", "A table holds up to"),

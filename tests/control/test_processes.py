@@ -7,6 +7,7 @@ from scipy import optimize
 
 import regretless as rl
 from regretless.control.models import kernels
+from regretless.control.models.gp import cosine
 from regretless.control.models.kernels import Kernel
 from tests.control.toys import KEY, Slide, imagination
 
@@ -120,3 +121,11 @@ def test_repeated_and_noiseless_transitions_never_break_the_factorization(x):
     assert agent.predict([x[1], 2 * x[1]], [0])["mean"][0] == pytest.approx(3 * x[1], abs=0.01)
     assert np.isfinite(agent.act([x[1], 5.0])).all()
     assert jax.numpy.zeros(1).dtype == np.float32  # The user's own JAX is left as it was.
+
+
+def test_the_cosine_and_its_slope_equal_numpys():
+    angles = np.random.default_rng(1).normal(size=999) * np.logspace(-2, 3, 999)
+    with jax.enable_x64(True):
+        values, slopes = jax.jit(jax.vmap(jax.value_and_grad(cosine)))(angles)
+    np.testing.assert_allclose(values, np.cos(angles), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(slopes, -np.sin(angles), rtol=0, atol=1e-11)

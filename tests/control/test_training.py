@@ -156,6 +156,14 @@ def test_a_training_is_never_written_over(tmp_path, options, message):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_a_record_that_lacks_a_part_is_called_damaged(tmp_path):
+    rl.train(LAKE, out=tmp_path, **QUICK)
+    path = tmp_path / "run.json"
+    path.write_text(path.read_text().replace('"env"', '"enf"'))
+    with pytest.raises(rl.InputError, match="damaged: it lacks 'env'"):
+        rl.train(LAKE, out=tmp_path, resume=True)
+
+
 def test_two_trainings_cannot_share_a_folder(tmp_path):
     def intrude(_):
         rl.train(LAKE, out=tmp_path, resume=True)

@@ -1,5 +1,9 @@
+import json
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import regretless as rl
 from regretless.trials.words import in_words
@@ -19,6 +23,7 @@ MARGIN = {"margin": 0.05, "probability": 0.9}
         ({"allocation": {"rule": "ucb"}}, "no rule 'ucb'.*policy = 'ucb'"),
         ({"allocation": {"policy": "ubc"}}, "no policy 'ubc'"),
         ({"allocation": {"policy": "fixed:arm=x"}}, "no arm 'x'"),
+        ({"allocation": {"policy": "ucb:window=1000000"}}, "window is far longer"),
         ({"stopping": {"futility": {"margin": 0.1}}}, "In stopping: In futility: .*'probability'"),
         ({"stopping": {"superiority": 99}}, "superiority cannot be 99"),
         ({"stopping": {"superiority": [0.99, 0.9]}}, "2 thresholds, for 3 looks"),
@@ -75,6 +80,84 @@ def test_a_file_is_named_in_its_faults_and_may_come_from_windows(examples, write
         rl.Design.load(write("arms = [a]", "d.toml"))
     with pytest.raises(rl.InputError, match=r"d\.toml: Design has no setting 'lagg'"):
         rl.Design.load(write(text.replace("lag =", "lagg ="), "d.toml"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("looks = " + "[" * 9_000, "nested far deeper"),
+        ("name" + ".a" * 400_000 + " = 1", "nested far deeper"),
+        ("looks = [" + "9" * 5_000 + "]", "not a TOML file"),
+        ("#" * 2_000_000, "1 MiB at most"),
+    ],
+    ids=["lists", "keys", "digits", "bytes"],
+)
+def test_an_outsize_file_is_refused(write, text, message):
+    with pytest.raises(rl.InputError, match=message):
+        rl.Design.load(write(text, "d.toml"))
+
+
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(map(as_entry, value.items())) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_toml, value)) + "]"
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def as_entry(pair):
+    return f"{as_toml(pair[0])} = {as_toml(pair[1])}"
+
+
+NAMES = st.text(st.characters(categories=["L", "N", "P"]), min_size=1, max_size=6)
+KEYS = "rule policy power min_share balls ratio alpha sd mean margin probability superiority trend"
+WORDS = st.sampled_from([*KEYS.split(), "a", "rates", "normal", "blocks", "ucb", "sqrt", ""])
+VALUES = st.recursive(
+    st.booleans() | st.integers(-2, 10**20) | st.floats() | st.sampled_from([0.1, 0.9, 2]) | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@st.composite
+def designs(draw):
+    arms = draw(st.lists(NAMES, min_size=2, max_size=5, unique_by=str.casefold))
+    rates = st.fixed_dictionaries(dict.fromkeys(arms, st.floats(0, 1)))
+    return {
+        "name": draw(NAMES),
+        "arms": arms,
+        "control": draw(st.sampled_from(arms)),
+        "goal": draw(st.sampled_from(["maximize", "Minimize"])),
+        "looks": sorted(draw(st.sets(st.integers(1, 500), min_size=1, max_size=4))),
+        "allocation": {"rule": draw(st.sampled_from(["thompson", "blocks", "play-the-winner"]))},
+        "stopping": {"superiority": draw(st.floats(0.5, 1))},
+        "scenarios": draw(st.dictionaries(NAMES, rates.map(lambda x: {"rates": x}), max_size=2)),
+    }
+
+
+def loaded(folder, settings):
+    (folder / "d.toml").write_text("\n".join(map(as_entry, settings.items())), encoding="utf-8")
+    return rl.Design.load(folder / "d.toml")
+
+
+@given(designs())
+def test_a_file_gives_the_design_that_its_settings_give(tmp_path_factory, settings):
+    design = loaded(tmp_path_factory.getbasetemp(), settings)
+    assert design == rl.Design(**settings) == design.but()
+    for name, scenario in settings["scenarios"].items():
+        truth = design.truth(design.scenarios[name])
+        assert truth.tolist() == [[scenario["rates"][arm] for arm in settings["arms"]]]
+
+
+@pytest.mark.parametrize("key", rl.Design.model_fields)
+@given(VALUES)
+def test_any_value_gives_a_design_in_words_or_a_short_refusal(tmp_path_factory, key, value):
+    settings = {"arms": ["a", "b"], "goal": "maximize", "looks": [10, 20], key: value}
+    try:
+        words = in_words(loaded(tmp_path_factory.getbasetemp(), settings)).values()
+    except rl.InputError as error:
+        words = [str(error).partition("d.toml: ")[2]]
+    assert all(0 < len(each) < 600 for each in words)
 
 
 def test_trends_and_periods_give_each_patient_a_truth(design):

@@ -190,6 +190,16 @@ def test_a_patient_who_withdrew_is_not_taken_to_have_survived(design, write):
     assert rl.allocate(path, design=made, success=["died", "withdrew"]).summary()["mean"][1] == 0.5
 
 
+@pytest.mark.parametrize("call", [rl.allocate, rl.analyze])
+def test_a_success_that_no_patient_has_is_taken_for_a_typo_if_outcomes_differ(design, write, call):
+    made = design(control="old", allocation={"rule": "equal"})
+    rows = "arm,outcome\nold,alive\nnew,pending\nnew,Alive\nold,{}\n"
+    with pytest.raises(rl.InputError, match=r"no row holds --success 'deid'.*'died'"):
+        call(write(rows.format("died")), design=made, success="deid")
+    so_far = rl.allocate(write(rows.format("alive")), design=made, success="died")
+    assert so_far.summary()["mean"].to_list() == [0, 0]
+
+
 def test_a_lost_patient_with_no_time_is_told_apart_from_one_with_an_outcome(design, write):
     path = write("arm,outcome,outcome_time,lost\nold,1,3,\nnew,,,true\n")
     with pytest.raises(rl.InputError, match=r"row 3: .* when this patient was lost"):

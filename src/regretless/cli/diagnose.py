@@ -22,4 +22,6 @@ def diagnose(
     flags.check_outputs([report], filter(None, [str(run), str(run / "agent.npz"), data]))
     from regretless.control.diagnosis import examiner
 
-    output.show(examiner.diagnose(run, data=data, seed=seed), as_json=as_json, report=report)
+    with output.progress_bar("Diagnosing") as progress:
+        result = examiner.diagnose(run, data=data, seed=seed, progress=progress)
+    output.show(result, as_json=as_json, report=report)

@@ -116,7 +116,7 @@ def _literal(text: str) -> Any:
     """A Python literal, with true, false and none in any letter case; otherwise the text."""
     try:
         return ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text
 
 

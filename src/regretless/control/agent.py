@@ -8,7 +8,7 @@ import numpy as np
 
 from regretless.bandits.checks import whole
 from regretless.control.agents.base import Functions, Learner, Method, Task
-from regretless.control.agents.registry import as_method, changed
+from regretless.control.agents.registry import as_method, as_saved, changed
 from regretless.control.spaces import Spaces
 from regretless.control.transitions import Buffer, Transitions, column_names
 from regretless.errors import InputError
@@ -188,10 +188,13 @@ class Agent:
     def load(cls, path: PathLike, known: Functions, changes: dict[str, Any]) -> Self:
         """`load_agent`, from a file."""
         values, arrays = read_archive(path, "agent", VERSION)
-        method = changed(changed(as_method(values["method"]), values["settings"]), changes)
+        method = changed(as_saved(as_method(values["method"]), values["settings"]), changes)
         known = {name: partial(_absent, name) for name in values["known"]} | dict(known)
         agent = cls.of(method, Task(Spaces.from_dict(values["spaces"]), values["seed"], known))
-        agent._restore(values, arrays)
+        try:
+            agent._restore(values, arrays)
+        except KeyError as error:  # Checksums do not cover the list of a file's entries.
+            raise InputError(f"{path} is damaged: it lacks {error}.") from error
         agent.explores = False
         return agent
 

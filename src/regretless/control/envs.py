@@ -98,11 +98,17 @@ class EnvSource:
 
 
 def imported(name: str, *, function: bool = True) -> Any:
-    """What `module:callable` names. As with `python -m`, it may be in the current folder."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
+    """What `module:callable` names. The module may be in the current folder, or be a path."""
+    folder, (module, colon, inner) = Path.cwd(), name.rpartition(":")
+    file = Path(module).expanduser()
+    if file.suffix == ".py" and file.is_file():
+        is_inside = (file := file.resolve()).is_relative_to(folder)
+        folder = folder if is_inside else file.parent
+        module = file.relative_to(folder).with_suffix("").as_posix()
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
     try:
-        found = pkgutil.resolve_name(name.replace(".py:", ":").replace("/", "."))
+        found = pkgutil.resolve_name(module.removesuffix(".py").replace("/", ".") + colon + inner)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot import {name!r}, as module:callable: {error}") from error
     if function and not callable(found):

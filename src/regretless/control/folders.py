@@ -24,6 +24,7 @@ from regretless.tables.export import write_csv
 VERSION = 1
 CHECKPOINT, METRICS, RECORD = "agent.npz", "metrics.csv", "run.json"
 _JOURNAL = "transitions.journal"
+_RECORDED = {"env", "env_args", "agents", "seeds", "schedule", "logged"}
 _LIBRARIES = ("gymnasium", "mujoco", "jax", "equinox", "optax", "numpy", "numba")
 
 
@@ -116,11 +117,13 @@ def read_record(out: Path, *, resume: bool) -> dict[str, Any]:
         raise InputError(f"{out} holds a training. Pass --resume to go on, or give another --out.")
     try:
         record: dict[str, Any] = json.loads((out / RECORD).read_bytes())
-        version = record["version"]
+        is_newer = record["version"] > VERSION
+        if not is_newer and (absent := _RECORDED - record.keys()):
+            raise ValueError(f"it lacks {listing(sorted(absent))}")
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{out / RECORD} is damaged: {error}.") from error
-    if version > VERSION:
-        raise InputError(f"{out} has format version {version}. Upgrade regretless.")
+    if is_newer:
+        raise InputError(f"{out} has format version {record['version']}. Upgrade regretless.")
     return record
 
 

@@ -176,6 +176,11 @@ class Spaces:
         """How many discrete actions there are, or 0 if they are continuous."""
         return self.action.categories.get(0, 0)
 
+    @property
+    def columns(self) -> int:
+        """How many numbers a transition has."""
+        return 2 * len(self.observation) + len(self.action) + 3
+
     def scaled(self, actions: Any) -> Any:
         """Rows of the environment's actions, from -1 to 1 or as positions from 0."""
         low, high = self.action.low, self.action.high
@@ -224,6 +229,11 @@ def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Pa
         low, high = np.zeros(space.shape), np.ones(space.shape)
     else:
         raise InputError(f"The space {space!r:.80} has no fixed row of numbers.")
+    if np.size(low) > MOST_OBSERVATIONS:  # before they become Python's numbers
+        raise InputError(
+            f"The space {space!r:.60} has {np.size(low):,} numbers. Observations may have "
+            f"{MOST_OBSERVATIONS:,}, and actions {MOST_ACTIONS:,}."
+        )
     bounds = (tuple(np.ravel(each).astype(float).tolist()) for each in (low, high))
     yield Part(path, tuple(map(int, space.shape or ())), kind, str(space.dtype), *bounds)
 

@@ -12,7 +12,7 @@ import numpy as np
 from regretless.control import folders, setups
 from regretless.control.agent import Agent, supplied
 from regretless.control.agents.base import Functions, Task
-from regretless.control.agents.registry import changed, given_values
+from regretless.control.agents.registry import as_saved, changed, given_values
 from regretless.control.crew import train_all
 from regretless.control.envs import imported, time_limit
 from regretless.control.episodes import PROBE
@@ -20,7 +20,6 @@ from regretless.control.logged import read_transitions
 from regretless.control.setups import Setup
 from regretless.control.spaces import Spaces
 from regretless.control.training import Training
-from regretless.control.transitions import column_names
 from regretless.errors import InputError
 from regretless.numerics.workers import Progress, check_jobs, working
 from regretless.storage.atomic import PathLike
@@ -135,8 +134,8 @@ def _agent(
         return agent
     if record:  # Its checkpoint is gone, so it learns all of its journal again.
         saved = {key: value for key, value in record["agents"][label].items() if key != "name"}
-        method = changed(changed(method, saved), given_values(method))
-    rows = np.empty((0, len(column_names(spaces)))) if setup.logged is None else setup.logged
+        method = changed(as_saved(method, saved), given_values(method))
+    rows = np.empty((0, spaces.columns)) if setup.logged is None else setup.logged
     agent = Agent.of(
         method.sized(spaces, setup.schedule.steps + len(rows)), Task(spaces, seed, known)
     )

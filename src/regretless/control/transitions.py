@@ -45,7 +45,7 @@ class Buffer:
     """Every real transition so far. It lives on the host, so no compiled shape depends on it."""
 
     def __init__(self, spaces: Spaces, dtype: Any) -> None:
-        self._room, self._size = np.empty((1_024, len(column_names(spaces))), dtype), 0
+        self._room, self._size = np.empty((1_024, spaces.columns), dtype), 0
 
     def __len__(self) -> int:
         return self._size

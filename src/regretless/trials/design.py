@@ -1,5 +1,7 @@
 """A trial's design: everything that is fixed before the first patient."""
 
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from itertools import pairwise
@@ -27,6 +29,7 @@ from regretless.trials.rules.base import Rule
 from regretless.trials.rules.registry import as_rule
 
 _LONGEST_FILE = 1 << 20  # bytes
+_ENDLESS_KEY = re.compile(rb"(?:\.[^.,=\n]+){100}")  # tomllib would take the square of its length.
 _Pace = Annotated[float, Field(ge=0, le=1e12)]
 _Patients = Annotated[int, Field(ge=1, le=limits.MOST_PATIENTS)]
 
@@ -73,15 +76,19 @@ class Design(Part):
                 contents = file.read(_LONGEST_FILE + 1)
             if len(contents) > _LONGEST_FILE:
                 raise InputError("a design file may hold 1 MiB at most.")
+            if _ENDLESS_KEY.search(contents):
+                raise RecursionError
             settings = tomllib.loads(contents.decode("utf-8-sig"))
             settings.setdefault("name", Path(path).name)
             return cls(**settings)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
-            raise InputError(f"{path} is not a TOML file in UTF-8: {error}.") from None
+        except RecursionError:
+            raise InputError(f"{path} is nested far deeper than any design.") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        except ValueError as error:
+            raise InputError(f"{path} is not a TOML file in UTF-8: {error}.") from None
 
     @property
     def size(self) -> int:
@@ -220,6 +227,6 @@ def as_design(design: Any) -> Design:
         return design
     if isinstance(design, Mapping):
         return Design(**design)
-    if not isinstance(design, str | Path):
+    if not isinstance(design, str | os.PathLike):
         raise InputError(f"A design is an rl.Design or a TOML file, not {design!r:.80}.")
     return Design.load(design)

@@ -100,7 +100,7 @@ def analyze(
 
     agreed = _agreed(design, goal)
     runs = whole("runs", 10_000 if runs is None else runs, 99, MOST_REPLAYS)
-    replays = partial(replay, agreed, runs, resolve_seed(seed or 0))
+    replays = partial(replay, agreed, runs, resolve_seed(seed or 0), reading.get("success", ()))
     control = agreed.control if control is None else control
     return analyzer.analyze(source, control=control, goal=agreed.goal, replay=replays, **settings)
 

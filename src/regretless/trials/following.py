@@ -9,7 +9,9 @@ from regretless.analysis.checks import repeated_units, seems_sorted
 from regretless.errors import InputError, listing
 from regretless.numerics.arrays import Floats, Ints
 from regretless.tables.assignments import ROUNDING, Assignments
+from regretless.tables.matching import holds, values_in
 from regretless.tables.naming import position_of
+from regretless.tables.table import as_text
 from regretless.trials.conduct import Conduct
 from regretless.trials.design import Design
 from regretless.trials.patients import World
@@ -83,6 +85,21 @@ class Followed(NamedTuple):
             f"{drawn[row]:.4g}{said}. If outcomes came in at other times than the design assumes, "
             "add the columns outcome_time and outcomes_used."
         )
+
+
+def check_success(log: Assignments, success: Any) -> None:
+    """A trial may have had no event yet, but then its outcomes would all be alike."""
+    if not success or np.nansum(log.rewards):
+        return
+    name = log.columns["reward"]
+    for table in (each for each in log.tables if name in each.frame.columns):
+        cells = as_text(table.frame[name])
+        others = cells.filter(~holds(cells, ["", *success]))
+        if others.str.to_lowercase().n_unique() > 1:
+            raise table.fault(
+                f"no row holds --success {listing(success)}, and {name!r} holds "
+                f"{values_in(others)}. If nobody has had the event yet, spell those alike."
+            )
 
 
 def _with_arms_of(design: Design, log: Assignments) -> Assignments:

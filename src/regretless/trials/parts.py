@@ -37,8 +37,9 @@ class Part(Settings):
         # A misspelled key is also a missing one, and the misspelling is the cause.
         if unknown := [fault["loc"][0] for fault in faults if fault["type"] == "extra_forbidden"]:
             known = listing(cls.model_fields, most=20)
-            return f"{cls.__name__} has no setting {unknown[0]!r}. Its settings: {known}."
+            return f"{cls.__name__} has no setting {unknown[0]!r:.80}. Its settings: {known}."
         words = super()._explain(error).replace("valid tuple", "list")
+        words = words.replace("Tuple should", "The list should").replace(" after validation", "")
         first = faults[0]["loc"][:1]
         choices = [
             f["ctx"]["expected"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,19 +13,21 @@ from regretless.numerics.arrays import Ints
 from regretless.numerics.streams import Purpose, run_keys
 from regretless.numerics.workers import pieces
 from regretless.tables.assignments import Assignments
+from regretless.tables.options import AssignmentReading
 from regretless.trials.conduct import Conduct
 from regretless.trials.design import Design
-from regretless.trials.following import Followed
+from regretless.trials.following import Followed, check_success
 from regretless.trials.state import Ending, Trials
 
 _MOST_ENUMERATED = 70_000  # assignments
 _BLOCK_CELLS = 1_000_000
 
 
-def replay(design: Design, runs: int, seed: int, log: Assignments) -> Replay:
+def replay(design: Design, runs: int, seed: int, success: Any, log: Assignments) -> Replay:
     """Refuse a log that the design could not have made, and otherwise offer its replays."""
     if log.pending.all():
         raise InputError(f"{log.name} has no outcomes yet.")
+    check_success(log, AssignmentReading(success=success).success)
     timed = log.outcomes_used is not None or not (log.outcome_times is None or log.times is None)
     if (
         design.accrual is not None

@@ -16,7 +16,7 @@ from regretless.tables.options import AssignmentReading
 from regretless.tables.sources import Source
 from regretless.trials.conduct import Conduct
 from regretless.trials.design import Design
-from regretless.trials.following import Followed
+from regretless.trials.following import Followed, check_success
 from regretless.trials.interim import Interim
 from regretless.trials.posteriors import normal_beliefs
 from regretless.trials.state import Ending, Status, Trials
@@ -35,7 +35,9 @@ def steer(
     """Take every look that the outcomes allow, and assign so many more patients."""
     wanted = 0 if assign is None else whole("assign", assign, 1, MOST_PATIENTS)
     seed = resolve_seed(seed)
-    log = read_assignments(source, AssignmentReading(**reading), of_trial=True)
+    options = AssignmentReading(**reading)
+    log = read_assignments(source, options, of_trial=True)
+    check_success(log, options.success)
     followed, patients = Followed.of(design, log), len(log)
     more = min(max(wanted, 1), design.size - patients)
     conduct = followed.observed(run_keys(seed, Purpose.CHOICES, range(1)), more)

@@ -33,6 +33,10 @@ class Sized(Settings):
         """Where they differ from the class's own."""
         return {}
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        """About how many numbers its largest arrays hold, by the settings that size each."""
+        return {}
+
     def sized(self, spaces: Spaces, steps: int) -> Self:
         """These settings, with every default filled in."""
         given = {name: getattr(self, name) for name in self.model_fields_set}

@@ -15,7 +15,7 @@ from regretless.control.agents.policies import Policy
 from regretless.control.models.imagination import Imagination
 from regretless.control.networks import new_key
 from regretless.control.spaces import Spaces
-from regretless.control.transitions import Transitions, column_names, sample
+from regretless.control.transitions import Transitions, sample
 from regretless.numerics.arrays import Floats
 from regretless.settings import Whole
 
@@ -38,6 +38,10 @@ class Branching(Expanding):
         own = {"imagined": 25 * shared["updates"], "retain": by_size(spaces, 200, 400)}
         return shared | own
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        rows = self.imagined * max(self.retain, self.update_every)
+        return super().needs(spaces) | {"imagined, retain or update_every": rows * spaces.columns}
+
 
 Own = TypeVar("Own", bound=Branching)
 
@@ -45,7 +49,7 @@ Own = TypeVar("Own", bound=Branching)
 class BranchingLearner(ExpandingLearner[Own]):
     def __init__(self, method: Own, task: Task) -> None:
         super().__init__(method, task)
-        size = method.imagined * method.retain, len(column_names(task.spaces))
+        size = method.imagined * method.retain, task.spaces.columns
         self.state |= {"imagined": np.zeros(size, np.float32), "written": np.array(0)}
 
     def batches(

@@ -20,18 +20,11 @@ _STRETCHES, _PARTICLES = 64, 20
 
 
 class Expanding(SAC, ModelBased):
-    """A `horizon` of `auto` is what `diagnose` would recommend, up to `longest`.
-
-    Before each fit, the model is tried on the transitions since the last one, which it never saw.
-    The horizon moves halfway to what those support, since they are few.
-    """
-
     horizon: Any
-    longest: Whole = Field(default=20, ge=1, le=200)
 
     @property
     def most_steps(self) -> int:
-        return self.longest if self.horizon == "auto" else int(self.horizon)
+        return int(self.horizon)
 
     def defaults(self, spaces: Spaces, steps: int) -> dict[str, Any]:
         propagation = "keep" if isinstance(self.model, BNN) else "redraw"
@@ -40,6 +33,20 @@ class Expanding(SAC, ModelBased):
     def horizon_at(self, step: int) -> int:
         """Where it is not `auto`."""
         return self.most_steps
+
+
+class Adaptive(Expanding):
+    """A `horizon` of `auto` is what `diagnose` would recommend, up to `longest`.
+
+    Before each fit, the model is tried on the transitions since the last one, which it never saw.
+    The horizon moves halfway to what those support, since they are few.
+    """
+
+    longest: Whole = Field(default=20, ge=1, le=200)
+
+    @property
+    def most_steps(self) -> int:
+        return self.longest if self.horizon == "auto" else super().most_steps
 
 
 Own = TypeVar("Own", bound=Expanding)
@@ -52,13 +59,13 @@ class ExpandingLearner(SACLearner[Own]):
 
     def horizon_at(self, step: int) -> int:
         if self.method.horizon == "auto":
-            return min(round(float(self.state["supported"])), self.method.longest)
+            return min(round(float(self.state["supported"])), self.method.most_steps)
         return self.method.horizon_at(step)
 
     def refit(self, rows: Floats, step: int) -> None:
         unseen = rows[self.state["trained_on"] :]
         if self.method.horizon == "auto" and 0 < len(unseen) < len(rows):
-            random, longest = self.luck(Purpose.TRUST, step), self.method.longest
+            random, longest = self.luck(Purpose.TRUST, step), self.method.most_steps
             starts = random.integers(len(unseen), size=_STRETCHES)
             found = trust.rolled_out(self.world, unseen, starts, longest, _PARTICLES, random)
             supported = trust.errors(found, trust.spreads_of(rows, self.spaces)).supported

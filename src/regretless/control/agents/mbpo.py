@@ -6,13 +6,13 @@ from pydantic import Field
 
 from regretless.control.agents.base import Learner, Task, by_size
 from regretless.control.agents.branching import Branching, BranchingLearner
-from regretless.control.agents.expanding import Auto
+from regretless.control.agents.expanding import Adaptive, Auto
 from regretless.control.agents.soft_updates import Reach
 from regretless.control.spaces import Spaces
 from regretless.settings import Whole
 
 
-class MBPO(Branching):
+class MBPO(Branching, Adaptive):
     """SAC on short rollouts of the model that branch from real states.
 
     Janner, Fu, Zhang and Levine (2019). Rollouts grow from `first_horizon` to `horizon` steps over

@@ -5,12 +5,12 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from regretless.control.agents.base import Learner, Task
-from regretless.control.agents.expanding import Auto, Expanding, ExpandingLearner
+from regretless.control.agents.expanding import Adaptive, Auto, ExpandingLearner
 from regretless.control.agents.soft_updates import Reach
 from regretless.settings import Whole
 
 
-class MVE(Expanding):
+class MVE(Adaptive):
     """SAC whose critics' targets run `horizon` steps through the model before they bootstrap.
 
     Feinberg, Wan, Stoica, Jordan, Gonzalez and Levine (2018), with their TD-k trick: the critics

@@ -23,6 +23,7 @@ from regretless.limits import MOST_NETWORK_INPUTS
 from regretless.numerics.arrays import Floats
 from regretless.storage.archive import Arrays
 
+MOST_ARRAY_CELLS = 2e9  # numbers that one part of a neural agent holds at once
 _LARGEST_FIGURE = 1e12  # in standardized units
 _DRAWS = 64  # of a model's hypotheses, for a forecast
 
@@ -51,6 +52,12 @@ class NeuralLearner(Learner, Generic[Own]):
                 f"One-hot, an observation has {inputs:,} numbers, and a network takes up to "
                 f"{MOST_NETWORK_INPUTS:,}. Try dyna-q."
             )
+        for settings, numbers in method.needs(self.spaces).items():
+            if numbers > MOST_ARRAY_CELLS:
+                raise InputError(
+                    f"These settings of {method.name} would hold {numbers:.1e} numbers at once, "
+                    f"and the limit is {MOST_ARRAY_CELLS:.0e}. Lower {settings}."
+                )
         self._known = tuple(Known(*each, self.spaces) for each in task.known.items())
         self.real = method.model.real if isinstance(method, ModelBased) else np.float32
         # The steps of the last learning and the last fit, and how many rows that fit had.

@@ -38,6 +38,11 @@ class PETS(ModelBased):
         own = {"propagation": "mean"} if isinstance(self.model, GP) else {}
         return super().defaults(spaces, steps) | own
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        planner, step = self.planner, self.model.step_needs(spaces, self.propagation)
+        plans = planner.population * (planner.horizon * spaces.action.features + step)
+        return super().needs(spaces) | {"planner.population or the model's size": plans}
+
     def learner(self, task: Task) -> Learner:
         return _Learner(self, task)
 

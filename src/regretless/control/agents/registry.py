@@ -48,5 +48,11 @@ def changed(settings: Own, changes: Mapping[str, Any]) -> Own:
     return type(settings)(**values)
 
 
+def as_saved(method: Method, settings: Mapping[str, Any]) -> Method:
+    """With the settings from a file. Those of `backprop` may have an unused `longest`."""
+    unused = "longest" if method.name == "backprop" else None
+    return changed(method, {key: value for key, value in settings.items() if key != unused})
+
+
 def given_values(settings: Any) -> Any:
     return settings.model_dump(exclude_unset=True) if isinstance(settings, Sized) else settings

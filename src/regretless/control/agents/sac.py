@@ -46,6 +46,10 @@ class SAC(PolicyBased):
         wider = {"width": 128, "update_every": 25, "learning_rate": 1e-3}
         return super().defaults(spaces, steps) | own | by_size(spaces, {}, wider)
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        rows = self.updates * self.update_every * self.batch
+        return super().needs(spaces) | {"updates, update_every or batch": rows * spaces.columns}
+
     @property
     def reach(self) -> Reach:
         return Reach()

@@ -37,6 +37,15 @@ class Search(PolicyBased, ModelBased):
     updates: Whole = Field(default=100, ge=1, le=10_000)
     exploration: float = Field(default=0.2, ge=0, le=1)  # a share of the policy's own randomness
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        step = self.model.step_needs(spaces, self.propagation)
+        # Where moments are matched, a step is computed again and not kept for the gradient.
+        kept = (step if self.propagation != "moments" else 0) + self.width * self.depth
+        return super().needs(spaces) | {
+            "updates or batch": self.updates * self.batch * len(spaces.observation),
+            "horizon, batch or the model's size": 4 * self.batch * (self.horizon * kept + step),
+        }
+
     def search_defaults(self, spaces: Spaces, steps: int) -> dict[str, Any]:
         own = {"fit_every": max(100, steps // 12), "exploration": 1 if spaces.choices else 0.2}
         return own | {"width": 32, "batch": 32, "updates": 100, "learning_rate": 1e-2}

@@ -61,6 +61,9 @@ class ModelBased(Neural):
         fit_every = max(by_size(spaces, 100, 250), steps // 200)
         return super().defaults(spaces, steps) | {"fit_every": fit_every}
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        return super().needs(spaces) | self.model.needs(spaces)
+
     def sized(self, spaces: Spaces, steps: int) -> Self:
         method, is_gp = super().sized(spaces, steps), isinstance(self.model, GP)
         if (

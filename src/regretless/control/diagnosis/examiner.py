@@ -21,6 +21,7 @@ from regretless.control.transitions import Transitions
 from regretless.errors import InputError
 from regretless.numerics.arrays import Floats
 from regretless.numerics.streams import resolve_seed
+from regretless.numerics.workers import Progress
 from regretless.storage.atomic import PathLike
 
 _STEPS, _STRETCHES, _PARTICLES = 50, 256, 100
@@ -29,7 +30,13 @@ _LEAST_ROWS, _TWIN_SHARE, _MOST_TWIN_FITS = 20, 0.8, 20
 _GRADIENT_STARTS, _SHOWN = 16, 3
 
 
-def diagnose(run: PathLike | Agent, *, data: Any = None, seed: int | None = None) -> Diagnosis:
+def diagnose(
+    run: PathLike | Agent,
+    *,
+    data: Any = None,
+    seed: int | None = None,
+    progress: Progress | None = None,
+) -> Diagnosis:
     """Measure how far an agent's model can be trusted. It takes no real step.
 
     Args:
@@ -38,6 +45,7 @@ def diagnose(run: PathLike | Agent, *, data: Any = None, seed: int | None = None
             ones of the run's evaluations. If it had none, a twin of the model is fitted to the
             first four fifths of the run's transitions and tried on the rest.
         seed: for the particles; by default the run's own.
+        progress: called now and then with the fraction done.
     """
     agent = run if isinstance(run, Agent) else load_agent(run, reward="none", terminated="none")
     learner = cast(NeuralLearner[Any], agent._learner)
@@ -53,7 +61,9 @@ def diagnose(run: PathLike | Agent, *, data: Any = None, seed: int | None = None
         )
     seed = resolve_seed(agent.seed if seed is None else seed)
     with learner.precision():
-        return _examined(agent, learner, *_unseen(agent, learner, data), seed)
+        return _examined(
+            agent, learner, *_unseen(agent, learner, data), seed, progress or (lambda _: None)
+        )
 
 
 def _unseen(agent: Agent, learner: NeuralLearner[Any], data: Any) -> tuple[Source, Floats, Floats]:
@@ -108,17 +118,20 @@ def _examined(
     trained: Floats,
     rows: Floats,
     seed: int,
+    progress: Progress,
 ) -> Diagnosis:
     spaces, random, world = agent.spaces, np.random.default_rng(seed), learner.world
     trained, rows = learner.shifted(trained), learner.shifted(rows)
     if source == "twin":
         world = replace(world, model=_twin(learner, trained, random))
+    progress(0.1)
     spreads = trust.spreads_of(np.concatenate([trained, rows]), spaces)
     count = min(
         _STRETCHES, max(_MOST_NUMBERS // (_STEPS * _PARTICLES * (len(spaces.observation) + 2)), 8)
     )
     starts = np.sort(random.permutation(len(rows))[:count])
     rollouts = trust.rolled_out(world, rows, starts, _STEPS, _PARTICLES, random)
+    progress(0.4)
 
     reals, data = spaces.observation.reals, Transitions.of(rows[starts], spaces)
     names = [*(spaces.observation.names[at] for at in reals), "reward"]
@@ -133,5 +146,12 @@ def _examined(
         measures.trajectories(
             rollouts, names, np.append(learner.state["origin"][reals], 0), _SHOWN
         ),
-        measures.gradients(policy, world, some, agent.method.discount, random),
+        measures.gradients(
+            policy,
+            world,
+            some,
+            agent.method.discount,
+            random,
+            lambda share: progress(0.7 + 0.3 * share),
+        ),
     )

@@ -20,6 +20,7 @@ from regretless.control.models.units import Units
 from regretless.control.networks import new_key
 from regretless.control.transitions import Transitions
 from regretless.numerics.arrays import Floats
+from regretless.numerics.workers import Progress
 
 LEVELS = 0.5, 0.6, 0.7, 0.8, 0.9, 0.95
 DISTANCES = 0, 0.5, 1, 2, 4, 8
@@ -108,7 +109,12 @@ def trajectories(rollouts: Rollouts, names: list[str], origin: Floats, count: in
 
 
 def gradients(
-    policy: Policy, world: Imagination, starts: Floats, discount: float, luck: np.random.Generator
+    policy: Policy,
+    world: Imagination,
+    starts: Floats,
+    discount: float,
+    luck: np.random.Generator,
+    progress: Progress,
 ) -> pl.DataFrame:
     """The length of the gradient of the imagined return in the policy's weights, over the starts.
 
@@ -125,6 +131,7 @@ def gradients(
         directions = found[has_size] / np.maximum(sizes[has_size, None], 1e-300)
         agreement = np.linalg.norm(directions.sum(axis=0)) / len(found)
         rows.append((horizon, *np.quantile(sizes, [0.5, 0.1, 0.9]), agreement))
+        progress(len(rows) / len(HORIZONS))
     return pl.DataFrame(rows, ["horizon", "median", "low", "high", "agreement"], orient="row")
 
 

@@ -109,4 +109,8 @@ class ModelSettings(Sized):
         self.__pydantic_fields_set__.add("kind")  # Choosing the class is choosing the kind.
 
     @abstractmethod
+    def step_needs(self, spaces: Spaces, propagation: str) -> float:
+        """About how many numbers one imagined step takes, for all particles of a trajectory."""
+
+    @abstractmethod
     def new(self, spaces: Spaces, random: np.random.Generator) -> Model: ...

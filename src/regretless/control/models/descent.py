@@ -37,6 +37,20 @@ class NetworkSettings(ModelSettings):
         wider = {"members": 3, "width": 128, "updates": 600, "batch": 128, "learning_rate": 2e-3}
         return by_size(spaces, {}, wider, wider | {"width": 200})
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        ends = 3 * spaces.observation.features + spaces.action.features
+        weights = self.members * self.width * (ends + (self.depth - 1) * self.width)
+        rows = self.members * self.updates * self.batch
+        return {
+            # Adam's moments, the gradient and the fit before have as many each.
+            "model.members, model.width or model.depth": 8 * weights,
+            "model.members, model.updates or model.batch": rows * spaces.columns,
+        }
+
+    def step_needs(self, spaces: Spaces, propagation: str) -> float:
+        cloud = len(spaces.observation) * (propagation == "moments")
+        return (self.members + cloud) * self.width * self.depth
+
 
 class NetworkModel(Model):
     """Stacks of parameters along a first axis, each of which learns from its own batches.

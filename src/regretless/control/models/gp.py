@@ -54,6 +54,15 @@ class GP(ModelSettings):
     members: Whole = Field(default=4, ge=1, le=32)
     least_noise: float = Field(default=0.01, ge=1e-4, le=1)
 
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        return {"model.points": 8 * (len(spaces.observation) + 2) * self.points**2}
+
+    def step_needs(self, spaces: Spaces, propagation: str) -> float:
+        seen = len(spaces.observation)  # In 64 bits, each number counts twice.
+        if propagation == "moments":
+            return seen * (seen + 1) * self.points**2
+        return 2 * self.members * (seen + 2) * (self.points + _WAVES)
+
     def new(self, spaces: Spaces, random: np.random.Generator) -> Model:
         seen, inputs = spaces.observation, spaces.observation.features + spaces.action.features
         for at in seen.categories:

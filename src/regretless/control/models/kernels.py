@@ -95,7 +95,9 @@ def posterior(kernel: Kernel, inputs: Floats, targets: Floats, count: int) -> Po
 
 
 def _inverse_factor(matrix: Floats) -> Any:
-    return scipy.linalg.solve_triangular(np.linalg.cholesky(matrix), np.eye(len(matrix)), lower=True)
+    return scipy.linalg.solve_triangular(
+        np.linalg.cholesky(matrix), np.eye(len(matrix)), lower=True
+    )
 
 
 def _least_known(kernel: Kernel, inputs: Floats, count: int) -> list[int]:

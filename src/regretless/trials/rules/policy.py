@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from regretless.trials.conduct import Conduct
     from regretless.trials.design import Design
 
+_HARMLESS_WINDOW = 2_000  # Each of thousands of trials at once has room for a whole window.
+
 
 def _as_policy(policy: Any) -> Policy:
     from regretless.bandits.policies.registry import as_policy
@@ -45,6 +47,8 @@ class ByPolicy(Rule):
     def check(self, design: "Design") -> None:
         if type(self.policy).probabilities is Policy.probabilities:
             raise InputError(f"the policy {self.policy} must define probabilities(state).")
+        if (getattr(self.policy, "window", None) or 0) > max(design.size, _HARMLESS_WINDOW):
+            raise InputError("the policy's window is far longer than the trial. Leave it out.")
         self.policy.new_state(design.arms, 1, sign_of(design.goal))
         super().check(design)
 
