@@ -36,6 +36,7 @@ def test_several_agents_and_seeds_give_one_result_and_one_report(run, tmp_path):
     [
         (["train", "Pendlum-v1"], "Did you mean"),
         (["train", "nowhere:make"], "Cannot import"),
+        (["train", "tank.py"], "as in tank.py:MyEnv"),
         (["train", "builtins:dict"], "no Gymnasium environment"),
         ([*LAKE, "--env-arg", "slippy=1"], "slippy"),
         ([*LAKE, "--set", "epsilom=1"], "no setting 'epsilom'"),

@@ -25,6 +25,14 @@ def test_allocate_starts_a_trial_from_an_empty_file(run, write, tmp_path):
     assert sum(arm["pending"] for arm in result["arms"]) == 30
 
 
+def test_an_interim_look_says_when_the_design_has_no_threshold(run):
+    def is_noted(patients, design):
+        return "has no [stopping]" in run("allocate", EXAMPLES / patients, "--design", design)[1]
+
+    assert is_noted("ecmo.csv", EXAMPLES / "ecmo.toml")
+    assert not is_noted("patients.csv", DESIGN)
+
+
 def test_analyze_prints_the_fixed_keys_and_a_report(run, tmp_path):
     page = tmp_path / "page.html"
     arguments = "--design", EXAMPLES / "ecmo.toml", "--json", "--report", page

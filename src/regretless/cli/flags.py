@@ -19,6 +19,10 @@ class GoalName(StrEnum):
     minimize = "minimize"
 
 
+def count(description: str) -> Any:
+    return Option(metavar="N", help=description)
+
+
 def _text(metavar: str, description: str) -> Any:
     return Option(metavar=metavar, help=description, show_default=False)
 
@@ -33,13 +37,13 @@ GoalOrDesigns = Annotated[
         help="Whether larger or smaller rewards are better.  [default: maximize, or the design's]",
     ),
 ]
-Jobs = Annotated[int | None, Option(help="Cores to use.  [default: all, on long work]")]
+Jobs = Annotated[int | None, count("Cores to use.  [default: all, on long work]")]
 Cluster = Annotated[
     str | None, _text("ADDRESS", "Work on the Dask cluster whose scheduler is at this address.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Report = Annotated[Path | None, _text("FILE.html", "Also write a page with plots.")]
-Seed = Annotated[int | None, Option(help="Repeats a result.  [default: a fresh one]")]
+Seed = Annotated[int | None, count("Repeats a result.  [default: a fresh one]")]
 ArmFeatures = Annotated[
     str | None, _text("FILE", "A table that describes each arm, for a model that arms share.")
 ]

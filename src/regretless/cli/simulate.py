@@ -34,10 +34,10 @@ def simulate(
     means: Annotated[
         str | None, Option(metavar="1,1.5", help="Means of Gaussian arms; --sd is then a number.")
     ] = None,
-    steps: Annotated[int | None, Option(help="Tries in each run.  [default: by problem]")] = None,
-    runs: Annotated[int | None, Option(help="Independent runs.  [default: by problem]")] = None,
-    delay: Annotated[int, Option(help="Steps that pass before a reward is known.")] = 0,
-    batch: Annotated[int, Option(help="Learn only after every so many steps.")] = 1,
+    steps: Annotated[int | None, flags.count("Tries in each run.  [default: by problem]")] = None,
+    runs: Annotated[int | None, flags.count("Independent runs.  [default: by problem]")] = None,
+    delay: Annotated[int, flags.count("Steps that pass before a reward is known.")] = 0,
+    batch: Annotated[int, flags.count("Learn only after every so many steps.")] = 1,
     goal: flags.Goal = flags.GoalName.maximize,
     arm_features: flags.ArmFeatures = None,
     seed: flags.Seed = None,

@@ -28,10 +28,6 @@ _OUT = "A folder for checkpoints and metrics.  [default: a new one in runs/]"
 _FUNCTION = "of an observation, an action and the next observation, in place of the learned one."
 
 
-def _count(description: str) -> Any:
-    return Option(metavar="N", help=description, show_default=False)
-
-
 def _pairs(name: str, description: str) -> Any:
     return Option(name, metavar="KEY=VALUE", help=f"{description} May be repeated.")
 
@@ -41,17 +37,19 @@ def train(
     agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT)] = None,
     model: Annotated[str | None, Option(metavar="SPEC", help=_MODEL)] = None,
     propagation: Annotated[str | None, Option(metavar="NAME", help=_PROPAGATION)] = None,
-    steps: Annotated[int | None, _count("Real steps in each run.  [default: 10000]")] = None,
+    steps: Annotated[int | None, flags.count("Real steps in each run.  [default: 10000]")] = None,
     out: Annotated[Path | None, Option(metavar="FOLDER", help=_OUT)] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the training in --out.")] = False,
     settings: Annotated[list[str] | None, _pairs("--set", "A setting of the agents.")] = None,
     env_args: Annotated[list[str] | None, _pairs("--env-arg", "An argument for ENV.")] = None,
     eval_every: Annotated[
-        int | None, _count("Steps between evaluations.  [default: a tenth]")
+        int | None, flags.count("Steps between evaluations.  [default: a tenth]")
     ] = None,
-    eval_episodes: Annotated[int | None, _count("Episodes in each, or 0.  [default: 5]")] = None,
+    eval_episodes: Annotated[
+        int | None, flags.count("Episodes in each, or 0.  [default: 5]")
+    ] = None,
     episode_steps: Annotated[
-        int | None, _count("The most steps in any episode.  [default: the time limit]")
+        int | None, flags.count("The most steps in any episode.  [default: the time limit]")
     ] = None,
     data: Annotated[
         str | None, Option(metavar="FILE", help="Logged transitions to start from.")
@@ -64,9 +62,11 @@ def train(
     ] = None,
     seed: flags.Seed = None,
     seeds: Annotated[
-        int | None, _count("Runs of each agent, from --seed on.  [default: 1]")
+        int | None, flags.count("Runs of each agent, from --seed on.  [default: 1]")
     ] = None,
-    jobs: Annotated[int | None, _count("Runs at a time.  [default: one for each core]")] = None,
+    jobs: Annotated[
+        int | None, flags.count("Runs at a time.  [default: one for each core]")
+    ] = None,
     cluster: flags.Cluster = None,
     as_json: flags.Json = False,
     report: flags.Report = None,

@@ -11,7 +11,7 @@ _CALIBRATE = "Find the superiority threshold that holds false claims to this rat
 
 def trial(
     design: Annotated[str, Argument(metavar="DESIGN.toml", help="The design and its scenarios.")],
-    runs: Annotated[int, Option(help="Simulated trials in each scenario.")] = 10_000,
+    runs: Annotated[int, flags.count("Simulated trials in each scenario.")] = 10_000,
     calibrate: Annotated[float | None, Option(metavar="RATE", help=_CALIBRATE)] = None,
     seed: flags.Seed = None,
     jobs: flags.Jobs = None,

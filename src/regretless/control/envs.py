@@ -92,6 +92,8 @@ class EnvSource:
         if self._names_a_callable:
             return imported(self.given)  # type: ignore[no-any-return]
         module, _, name = self.given.rpartition(":")
+        if name.endswith(".py"):
+            raise InputError(f"Name the class or function in that file, as in {name}:MyEnv.")
         if module:
             imported(f"{module}:__name__", function=False)
         return partial(gymnasium.make, name)

@@ -16,6 +16,7 @@ from regretless.control.agents.registry import as_saved, changed, given_values
 from regretless.control.crew import train_all
 from regretless.control.envs import imported, time_limit
 from regretless.control.episodes import PROBE
+from regretless.control.lineup import methods_for
 from regretless.control.logged import read_transitions
 from regretless.control.setups import Setup
 from regretless.control.spaces import Spaces
@@ -96,7 +97,7 @@ def train(
     chosen = {"model": model, "propagation": propagation}
     setup = Setup(
         source,
-        setups.methods_for(agents, settings or {}, chosen, spaces, record),
+        methods_for(agents, settings or {}, chosen, spaces, record),
         setups.seeds_for(seed, seeds, record),
         setups.schedule_for(given | {"steps": steps}, limit, record),
         None if data is None else read_transitions(data, spaces),
@@ -153,6 +154,6 @@ def _announce(setup: Setup, team: list[Agent]) -> None:
     if episodes:
         logging.getLogger(__name__).warning(
             f"Training takes {training:,} real steps. Evaluation takes up to "
-            f"{episodes * (schedule.episode_steps or PROBE):,} more; "
+            f"{episodes * (schedule.episode_steps or PROBE):,} more, in {episodes:,} episodes; "
             "--eval-episodes 0 saves them."
         )

@@ -64,8 +64,8 @@ def beside_equal(
         axes.locator_params(axis="x", nbins=3)
         if not key.startswith("mean"):
             axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
-            most = axes.get_xlim()[1]
-            axes.set_xlim(-0.05 * most, 1.1 * most)
+        most = axes.get_xlim()[1]
+        axes.set_xlim(-0.05 * most, 1.1 * most)
     panels[0].set_yticks(range(len(own)), [as_label(row["scenario"], 24) for row in own])
     panels[0].set_ylim(len(own) - 0.5, -0.5)
     add_legend(result, panels[0].containers, ["The design", "Equal randomization"])

@@ -150,17 +150,7 @@ class Characteristics(Displayed):
                 f"{percent(calibration['false_claim'])} on fresh seeds."
             )
         elif rules.superiority or (rules.inferiority and not self.design.control):
-            steady, drifting = (
-                max(
-                    (
-                        c["false_claim"]
-                        for c in facts["time_trends"]
-                        if (c["trend"] is None) == given
-                    ),
-                    default=None,
-                )
-                for given in (True, False)
-            )
+            steady, drifting = (self._most_false_claims(trend=each) for each in (False, True))
             trend = "" if drifting is None else f", and {percent(drifting)} with a time trend"
             said.append(f"In null scenarios, false claims reach {percent(steady or 0)}{trend}.")
         else:
@@ -175,6 +165,12 @@ class Characteristics(Displayed):
                 f"({percent(equal['best_arm_share'])}) of patients get a best arm."
             )
         return " ".join(said + ["Equal randomization is in brackets."] * (len(said) > 1))
+
+    def _most_false_claims(self, *, trend: bool) -> float | None:
+        cases = [
+            case for case in self._facts["time_trends"] if (case["trend"] is not None) == trend
+        ]
+        return max((case["false_claim"] for case in cases), default=None)
 
     def _notes(self) -> list[str]:
         design, facts = self.design, self._facts
@@ -206,6 +202,11 @@ class Characteristics(Displayed):
             notes.append(
                 f"In up to {percent(relaxed)} of trials, dropped arms made max_share impossible, "
                 "and it was raised as little as possible."
+            )
+        if calibration:
+            notes.append(
+                "The threshold takes effect in a real trial once it is copied into the design's "
+                "[stopping]."
             )
         if calibration and not design.trend_check:
             notes.append("The design opts out of time trends, so the calibration ignores them.")

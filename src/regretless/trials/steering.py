@@ -18,6 +18,7 @@ from regretless.trials.conduct import Conduct
 from regretless.trials.design import Design
 from regretless.trials.following import Followed, check_success
 from regretless.trials.interim import Interim
+from regretless.trials.parts import Stopping
 from regretless.trials.posteriors import normal_beliefs
 from regretless.trials.state import Ending, Status, Trials
 from regretless.trials.timelines import updates_of
@@ -156,6 +157,11 @@ def _decisions(design: Design, trials: Trials) -> list[dict[str, Any]]:
 def _remarks(followed: Followed, conduct: Conduct, listed: int) -> list[str]:
     design, log, trials = followed.design, followed.log, conduct.trials
     notes = [words] if (words := out_of_order(log)) else []
+    if design.stopping == Stopping():
+        notes.append(
+            "The design has no [stopping], so no look decides anything. A threshold from "
+            "--calibrate must be copied there."
+        )
     if departure := followed.departure(conduct):
         notes.append(f"The trial has departed from its design: {departure}")
     if trials.ending[0] and trials.size[0] < len(log):
@@ -171,12 +177,8 @@ def _remarks(followed: Followed, conduct: Conduct, listed: int) -> list[str]:
             "as outcome_time, or theirs will later be taken for known at the earlier looks."
         )
     due = updates_of(design)[len(followed.timeline.updates) :][:1] + design.lag
-    if (
-        listed
-        and not trials.ending[0]
-        and design.accrual is None
-        and len(log) + listed > max(due[0], len(log) + 1)
-    ):
+    is_timed = listed and not trials.ending[0] and design.accrual is None
+    if is_timed and len(log) + listed > max(due[0], len(log) + 1):
         notes.append(
             f"The design's next update is due by patient {due[0]:,}, and the list goes further "
             "with the present shares. Run this again when those outcomes are in."

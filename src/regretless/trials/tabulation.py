@@ -16,10 +16,8 @@ _PATIENTS = {
     "imbalance": "Large imbalance",
 }
 _ESTIMATES = {"bias": "Bias", "coverage": "Coverage", "best_dropped": "Best arm dropped"}
-_OF_ARMS = {
-    "patients": "Patients",
-    "declared_better": "Declared better",
-    "dropped": "Dropped",
+_OF_ARMS = {"patients": "Patients", "declared_better": "Declared better", "dropped": "Dropped"}
+_ESTIMATES_OF_ARMS = {
     "mean_bias": "Bias of its mean",
     "effect_bias": "Bias of its effect",
     "coverage": "Coverage",
@@ -64,14 +62,8 @@ def others(design: Design, facts: Row, *, with_arms: bool) -> Iterator[tuple[str
     if ceiling := facts["ceiling"]:
         yield f"Good outcomes of all {ceiling['patients']} planned patients", _ceiling(facts)
     if with_arms:
-        rows = []
-        for scenario in facts["scenarios"]:
-            rows.append({"Scenario and arm": scenario["scenario"]})
-            rows += [
-                {"Scenario and arm": f"  {arm['arm']}"} | _cells(arm, _OF_ARMS)
-                for arm in scenario["arms"]
-            ]
-        yield "Arm by arm", from_rows(rows)
+        yield "Arm by arm", _by_arm(facts, _OF_ARMS)
+        yield "A plain analysis, arm by arm", _by_arm(facts, _ESTIMATES_OF_ARMS)
 
 
 def _cells(row: Row, headers: dict[str, str]) -> dict[str, str]:
@@ -83,6 +75,14 @@ def _beside_equal(facts: Row, headers: dict[str, str]) -> Columns:
     for own, equal in zip(facts["scenarios"], facts["equal_randomization"], strict=True):
         rows.append({"Scenario": own["scenario"]} | _cells(own, headers))
         rows.append({"Scenario": "  equal shares"} | _cells(equal, headers))
+    return from_rows(rows)
+
+
+def _by_arm(facts: Row, headers: dict[str, str]) -> Columns:
+    rows, first = [], "Scenario and arm"
+    for scenario in facts["scenarios"]:
+        rows.append({first: scenario["scenario"]})
+        rows += [{first: f"  {arm['arm']}"} | _cells(arm, headers) for arm in scenario["arms"]]
     return from_rows(rows)
 
 
