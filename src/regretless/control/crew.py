@@ -26,7 +26,7 @@ def train_all(setup: Setup, team: list[Agent], workers: Workers) -> list[Agent]:
         try:
             return list(workers.in_order(partial(_train_here, setup), tasks, long=long))
         finally:
-            workers.stop()  # while the folder is still ours
+            workers.finish()  # while the folder is still ours
     lengths: dict[Path, int] = {}
 
     def keep(agent: Agent) -> Agent:

@@ -137,9 +137,13 @@ class Workers:
             yield result
 
     def stop(self) -> None:
-        """Have the tasks in threads stop at their next report, and wait until they have."""
+        """Have the tasks in threads stop at their next report."""
+        self._stopped = True
+
+    def finish(self) -> None:
+        """Stop them, and wait until they have."""
+        self.stop()
         with self._turn:
-            self._stopped = True
             self._turn.wait_for(lambda: not self._busy)
 
     def _add(self, work: float) -> None:

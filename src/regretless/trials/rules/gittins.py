@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from regretless.trials.design import Design
 
 _SURE_RATES = 600
+_RATES_PER_CALL = 30  # A kernel cannot be interrupted, and all rates can take ten seconds.
 _STEPS = np.linspace(-5, 5, 41)  # of a posterior mean, in standard deviations
 
 
@@ -74,7 +75,9 @@ def beta_indices(a: float, b: float, discount: float, size: int) -> Floats:
     values = np.empty((2, size + _horizon(discount) + 1))
     # Sure rates crowd toward 0 and 1, as posteriors do.
     sure_rates = np.sin(np.linspace(0, np.pi / 2, _SURE_RATES)) ** 2
-    _calibrate(float(a), float(b), discount, sure_rates, values, gains, indices)
+    for at in range(0, _SURE_RATES, _RATES_PER_CALL):
+        some = sure_rates[at : at + _RATES_PER_CALL + 1]  # A call starts where the last one ended.
+        _calibrate(float(a), float(b), discount, some, values, gains, indices)
     return indices
 
 
