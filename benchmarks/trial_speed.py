@@ -60,7 +60,7 @@ def rules():
     for name, allocation in RULES.items():
         settings = {"arms": ["a", "b"], "goal": "maximize", "scenarios": {"s": [0.3, 0.5]}}
         design = rl.Design(**settings, looks=[100], allocation=allocation)
-        found = rates(design, "s", 20 if "top-two" in name else 4_000, turns=3)
+        found = rates(design, "s", 4_000, turns=3)
         print(f"| {name} | {spelled(*found)} |", flush=True)
 
 

@@ -192,3 +192,15 @@ def test_a_policy_gives_the_shares_of_a_bandit_with_the_same_outcomes(design, pl
 @pytest.mark.parametrize("name", POLICIES)
 def test_so_does_every_policy(design, play, name):
     follows_a_bandit(design, play, "fixed:arm=b" if name == "fixed" else name)
+
+
+@pytest.mark.parametrize("goal", ["maximize", "minimize"])
+@pytest.mark.parametrize("policy", ["thompson:alpha=[1,0.2,9]", "top-two:discount=0.9", "top-two"])
+def test_sampling_policies_give_the_shares_of_a_bandit_on_the_same_data(design, play, policy, goal):
+    made = design(arms=list("abc"), goal=goal, allocation={"policy": policy, "min_share": 0})
+    trials = play(made, [0.1, 0.5, 0.9], runs=3).trials
+    for arms, outcomes, chances in zip(trials.arms, trials.outcomes, trials.chances, strict=True):
+        bandit = rl.Bandit(range(3), policy, goal=goal)
+        for arm, outcome, shares in zip(arms, made.oriented(outcomes), chances, strict=True):
+            assert shares == pytest.approx([*bandit.probabilities().values()], abs=2e-5)
+            bandit.learn(int(arm), outcome)

@@ -19,7 +19,8 @@ Amount = Annotated[float, Field(ge=-1e90, le=1e90)]
 Positive = Annotated[float, Field(ge=1e-90, le=1e90)]
 _Sure = Annotated[float, Field(ge=0.5, le=1)]
 _Unlikely = Annotated[float, Field(ge=0, lt=0.5)]
-_Shape = Annotated[float, Field(ge=0.1, le=1e6)]
+LEAST_SHAPE, MOST_SHAPE = 0.1, 1e6  # of a Beta prior, for the quadrature
+_Shape = Annotated[float, Field(ge=LEAST_SHAPE, le=MOST_SHAPE)]
 
 
 class Part(Settings):

@@ -60,6 +60,10 @@ class _Learner:
         self._state = policy.new_state(design.arms, runs, sign_of(design.goal))
         # One key for all, so that the shares depend on the data alone.
         self._state.key = run_keys(0, Purpose.CHOICES, range(1))
+        if design.binary:
+            from regretless.trials.rules.sampling import for_rates
+
+            self._policy = for_rates(policy, self._state)
 
     def weights(self) -> Floats:
         trials, whole = self._conduct.trials, self._state
