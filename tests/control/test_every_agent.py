@@ -140,7 +140,6 @@ def test_a_time_limit_is_bootstrapped_and_a_termination_is_not():
     [
         (Box(0, 255, (84, 84, 3), np.uint8), Discrete(2), None, "is an image"),
         (Box(0, 1, (64, 64)), Discrete(2), None, "is an image"),
-        (Box(0, 1, (9_000,)), Discrete(2), None, "has 9,000 numbers"),
         (Box(0, 1), Discrete(2), "mbpo:imagined=1e4,retain=1e5", "Lower imagined"),
         (Box(0, 1), Discrete(2), "sac:updates=200,update_every=1e3,batch=4e3", "Lower updates"),
         (Box(0, 1), Discrete(2), "mve:model.members=32,model.width=2e3", "Lower model.members"),

@@ -142,19 +142,13 @@ class Spaces:
                 f"The actions {action!r:.80} have no bounds, so there is no scale to explore at. "
                 "Give the Box the largest actions that may be tried."
             )
-        layouts = [
-            Layout(root, tuple(_parts(space, ())))
+        seen, done = (
+            Layout(root, tuple(_parts(space, root, ())))
             for root, space in (("observation", observation), ("action", action))
-        ]
-        seen, done = (sum(len(part.low) for part in layout.parts) for layout in layouts)
-        done = int(action.n) if isinstance(action, spaces.Discrete) else done
-        for what, size, most in (
-            ("observations", seen, MOST_OBSERVATIONS),
-            ("actions", done, MOST_ACTIONS),
-        ):
-            if not 0 < size <= most:
-                raise InputError(f"The {what} have {size:,} numbers, not 1 to {most:,}.")
-        return cls(*layouts)
+        )
+        _check_size(seen.root, sum(len(part.low) for part in seen.parts))
+        _check_size(done.root, done.features)
+        return cls(seen, done)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
@@ -205,11 +199,17 @@ class Spaces:
         )
 
 
-def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Part]:
+def _check_size(root: str, size: int) -> None:
+    most = MOST_ACTIONS if root == "action" else MOST_OBSERVATIONS
+    if not 0 < size <= most:
+        raise InputError(f"The {root}s have {size:,} numbers, not 1 to {most:,}.")
+
+
+def _parts(space: spaces.Space[Any], root: str, path: tuple[str | int, ...]) -> Iterator[Part]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         items = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
         for key, inner in items:
-            yield from _parts(inner, (*path, key))
+            yield from _parts(inner, root, (*path, key))
         return
     kind: Any = "category"
     low: Any
@@ -229,11 +229,7 @@ def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Pa
         low, high = np.zeros(space.shape), np.ones(space.shape)
     else:
         raise InputError(f"The space {space!r:.80} has no fixed row of numbers.")
-    if np.size(low) > MOST_OBSERVATIONS:  # before they become Python's numbers
-        raise InputError(
-            f"The space {space!r:.60} has {np.size(low):,} numbers. Observations may have "
-            f"{MOST_OBSERVATIONS:,}, and actions {MOST_ACTIONS:,}."
-        )
+    _check_size(root, max(np.size(low), 1))  # before they become Python's numbers
     bounds = (tuple(np.ravel(each).astype(float).tolist()) for each in (low, high))
     yield Part(path, tuple(map(int, space.shape or ())), kind, str(space.dtype), *bounds)
 
