@@ -15,7 +15,7 @@ from regretless.bandits.state import State
 from regretless.numerics.arrays import Floats, Ints, aligned_zeros
 from regretless.numerics.compiling import entry, plain, pointer
 from regretless.numerics.streams import Purpose, run_keys
-from regretless.numerics.workers import Report, pieces
+from regretless.numerics.workers import Report, pieces, unheard
 
 MOST_GROUPS = 10
 _BLOCK_CELLS = 6000
@@ -109,9 +109,10 @@ class Plan:
         # An odd number of vectors keeps the rows of a block from competing for the same cache sets.
         return 8 * (min(_BLOCK_CELLS // len(self.arms), fits - 8, 700) // 16 * 2 + 1)
 
-    def play(self, policy: Policy, runs: range, width: int, report: Report) -> Outcome:
+    def play(self, policy: Policy, runs: range, width: int, report: Report | None) -> Outcome:
         """Play these runs, and `report` each stretch of steps times runs as it is done."""
-        return Outcome.joined([self._play(policy, block, report) for block in pieces(runs, width)])
+        blocks = pieces(runs, width)
+        return Outcome.joined([self._play(policy, block, report or unheard) for block in blocks])
 
     def _play(self, policy: Policy, runs: range, report: Report) -> Outcome:
         world = self._world(runs)
