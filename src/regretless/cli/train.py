@@ -2,9 +2,7 @@
 
 import ast
 import itertools
-import os
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,10 +28,6 @@ _OUT = "A folder for checkpoints and metrics.  [default: a new one in runs/]"
 _FUNCTION = "of an observation, an action and the next observation, in place of the learned one."
 
 
-def _count(description: str) -> Any:
-    return Option(metavar="N", help=description, show_default=False)
-
-
 def _pairs(name: str, description: str) -> Any:
     return Option(name, metavar="KEY=VALUE", help=f"{description} May be repeated.")
 
@@ -43,17 +37,19 @@ def train(
     agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT)] = None,
     model: Annotated[str | None, Option(metavar="SPEC", help=_MODEL)] = None,
     propagation: Annotated[str | None, Option(metavar="NAME", help=_PROPAGATION)] = None,
-    steps: Annotated[int | None, _count("Real steps in each run.  [default: 10000]")] = None,
+    steps: Annotated[int | None, flags.count("Real steps in each run.  [default: 10000]")] = None,
     out: Annotated[Path | None, Option(metavar="FOLDER", help=_OUT)] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the training in --out.")] = False,
     settings: Annotated[list[str] | None, _pairs("--set", "A setting of the agents.")] = None,
     env_args: Annotated[list[str] | None, _pairs("--env-arg", "An argument for ENV.")] = None,
     eval_every: Annotated[
-        int | None, _count("Steps between evaluations.  [default: a tenth]")
+        int | None, flags.count("Steps between evaluations.  [default: a tenth]")
     ] = None,
-    eval_episodes: Annotated[int | None, _count("Episodes in each, or 0.  [default: 5]")] = None,
+    eval_episodes: Annotated[
+        int | None, flags.count("Episodes in each, or 0.  [default: 5]")
+    ] = None,
     episode_steps: Annotated[
-        int | None, _count("The most steps in any episode.  [default: the time limit]")
+        int | None, flags.count("The most steps in any episode.  [default: the time limit]")
     ] = None,
     data: Annotated[
         str | None, Option(metavar="FILE", help="Logged transitions to start from.")
@@ -66,9 +62,12 @@ def train(
     ] = None,
     seed: flags.Seed = None,
     seeds: Annotated[
-        int | None, _count("Runs of each agent, from --seed on.  [default: 1]")
+        int | None, flags.count("Runs of each agent, from --seed on.  [default: 1]")
     ] = None,
-    jobs: Annotated[int | None, _count("Runs at a time.  [default: one for each core]")] = None,
+    jobs: Annotated[
+        int | None, flags.count("Runs at a time.  [default: one for each core]")
+    ] = None,
+    cluster: flags.Cluster = None,
     as_json: flags.Json = False,
     report: flags.Report = None,
 ) -> None:
@@ -76,7 +75,6 @@ def train(
     # A report may go into the folder that the training is about to make.
     is_inside = report and out and report.resolve().parent == out.resolve() and not out.exists()
     flags.check_outputs([None if is_inside else report], filter(None, [data]))
-    keep_compilations()
     from regretless.control import trainer
 
     arguments = {key: _literal(text) for key, text in _split(env_args, "--env-arg").items()}
@@ -100,6 +98,7 @@ def train(
             seed=seed,
             seeds=seeds,
             jobs=jobs,
+            cluster=cluster,
             progress=progress,
         )
     output.show(result, as_json=as_json, report=report)
@@ -117,7 +116,7 @@ def _literal(text: str) -> Any:
     """A Python literal, with true, false and none in any letter case; otherwise the text."""
     try:
         return ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text
 
 
@@ -126,13 +125,3 @@ def _new_folder(env: str) -> Path:
         Path("runs", f"{re.sub(r'[^A-Za-z0-9_.-]', '-', env)}-{n}") for n in itertools.count(1)
     )
     return next(path for path in paths if not path.exists())
-
-
-def keep_compilations() -> None:
-    """Have JAX keep compiled code on disk. A program that has loaded JAX decides that itself."""
-    if "jax" not in sys.modules:
-        cache = Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "regretless", "jax"
-        )
-        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")

@@ -1,7 +1,7 @@
 """`train`: agents and seeds on one environment, kept in a folder."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
@@ -12,17 +12,17 @@ import numpy as np
 from regretless.control import folders, setups
 from regretless.control.agent import Agent, supplied
 from regretless.control.agents.base import Functions, Task
-from regretless.control.agents.registry import changed, given_values
+from regretless.control.agents.registry import as_saved, changed, given_values
 from regretless.control.crew import train_all
 from regretless.control.envs import imported, time_limit
 from regretless.control.episodes import PROBE
+from regretless.control.lineup import methods_for
 from regretless.control.logged import read_transitions
 from regretless.control.setups import Setup
 from regretless.control.spaces import Spaces
 from regretless.control.training import Training
-from regretless.control.transitions import column_names
 from regretless.errors import InputError
-from regretless.numerics.workers import check_jobs
+from regretless.numerics.workers import Progress, check_jobs, working
 from regretless.storage.atomic import PathLike
 from regretless.tables.export import write_csv
 
@@ -47,7 +47,8 @@ def train(
     seed: int | None = None,
     seeds: int | None = None,
     jobs: int | None = None,
-    progress: Callable[[float], None] | None = None,
+    cluster: Any = None,
+    progress: Progress | None = None,
 ) -> Training:
     """Train each agent with each seed, and evaluate it as it learns.
 
@@ -68,6 +69,7 @@ def train(
         reward, terminated: as for `Agent`, or their `module:callable`; "none" to resume without.
         seed, seeds: the first seed, and how many to run.
         jobs: runs at a time; by default one for each core.
+        cluster: a Dask client, or the address of its scheduler, to do the runs.
         progress: called now and then with the fraction done.
 
     >>> result = train("regretless/Maze-v0", "dyna-q", steps=4_000, eval_episodes=1, seed=1)
@@ -80,6 +82,8 @@ def train(
     folder = None if out is None else Path(out)
     record = folders.read_record(folder, resume=resume) if folder else {}
     source = setups.env_source(env, env_args, record)
+    if source.is_single and cluster is not None:
+        raise InputError("A cluster makes its own environments. Give an id, a class or a function.")
     known = supplied(
         *(imported(f) if isinstance(f, str) and f != "none" else f for f in (reward, terminated))
     )
@@ -93,7 +97,7 @@ def train(
     chosen = {"model": model, "propagation": propagation}
     setup = Setup(
         source,
-        setups.methods_for(agents, settings or {}, chosen, spaces, record),
+        methods_for(agents, settings or {}, chosen, spaces, record),
         setups.seeds_for(seed, seeds, record),
         setups.schedule_for(given | {"steps": steps}, limit, record),
         None if data is None else read_transitions(data, spaces),
@@ -104,14 +108,16 @@ def train(
     team = [
         _agent(setup, *run, spaces, known, record) for run in product(setup.methods, setup.seeds)
     ]
-    with folders.claimed(folder) if folder else nullcontext():
+    total = len(team) * setup.schedule.steps
+    with (
+        working(1 if source.is_single else jobs, cluster, total, progress) as workers,
+        folders.claimed(folder) if folder else nullcontext(),
+    ):
         if folder:
             folders.read_record(folder, resume=resume)  # Another may have begun meanwhile.
             folders.write_record(folder, setup.record(team))
         _announce(setup, team)
-        usual = -1 if any(agent.method.suits_threads for agent in team) else 1
-        train_all(setup, team, 1 if source.is_single else jobs or usual, progress)
-        result = Training(source.name, setup.schedule, team, folder)
+        result = Training(source.name, setup.schedule, train_all(setup, team, workers), folder)
         if folder:
             write_csv(result.metrics(), folder / folders.METRICS)
     return result
@@ -129,8 +135,8 @@ def _agent(
         return agent
     if record:  # Its checkpoint is gone, so it learns all of its journal again.
         saved = {key: value for key, value in record["agents"][label].items() if key != "name"}
-        method = changed(changed(method, saved), given_values(method))
-    rows = np.empty((0, len(column_names(spaces)))) if setup.logged is None else setup.logged
+        method = changed(as_saved(method, saved), given_values(method))
+    rows = np.empty((0, spaces.columns)) if setup.logged is None else setup.logged
     agent = Agent.of(
         method.sized(spaces, setup.schedule.steps + len(rows)), Task(spaces, seed, known)
     )
@@ -148,6 +154,6 @@ def _announce(setup: Setup, team: list[Agent]) -> None:
     if episodes:
         logging.getLogger(__name__).warning(
             f"Training takes {training:,} real steps. Evaluation takes up to "
-            f"{episodes * (schedule.episode_steps or PROBE):,} more; "
+            f"{episodes * (schedule.episode_steps or PROBE):,} more, in {episodes:,} episodes; "
             "--eval-episodes 0 saves them."
         )

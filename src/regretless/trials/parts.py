@@ -19,7 +19,8 @@ Amount = Annotated[float, Field(ge=-1e90, le=1e90)]
 Positive = Annotated[float, Field(ge=1e-90, le=1e90)]
 _Sure = Annotated[float, Field(ge=0.5, le=1)]
 _Unlikely = Annotated[float, Field(ge=0, lt=0.5)]
-_Shape = Annotated[float, Field(ge=0.1, le=1e6)]
+LEAST_SHAPE, MOST_SHAPE = 0.1, 1e6  # of a Beta prior, for the quadrature
+_Shape = Annotated[float, Field(ge=LEAST_SHAPE, le=MOST_SHAPE)]
 
 
 class Part(Settings):
@@ -37,8 +38,9 @@ class Part(Settings):
         # A misspelled key is also a missing one, and the misspelling is the cause.
         if unknown := [fault["loc"][0] for fault in faults if fault["type"] == "extra_forbidden"]:
             known = listing(cls.model_fields, most=20)
-            return f"{cls.__name__} has no setting {unknown[0]!r}. Its settings: {known}."
+            return f"{cls.__name__} has no setting {unknown[0]!r:.80}. Its settings: {known}."
         words = super()._explain(error).replace("valid tuple", "list")
+        words = words.replace("Tuple should", "The list should").replace(" after validation", "")
         first = faults[0]["loc"][:1]
         choices = [
             f["ctx"]["expected"]

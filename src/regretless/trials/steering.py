@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from regretless.analysis.checks import out_of_order
 from regretless.bandits.checks import whole
@@ -16,8 +16,9 @@ from regretless.tables.options import AssignmentReading
 from regretless.tables.sources import Source
 from regretless.trials.conduct import Conduct
 from regretless.trials.design import Design
-from regretless.trials.following import Followed
+from regretless.trials.following import Followed, check_success
 from regretless.trials.interim import Interim
+from regretless.trials.parts import Stopping
 from regretless.trials.posteriors import normal_beliefs
 from regretless.trials.state import Ending, Status, Trials
 from regretless.trials.timelines import updates_of
@@ -35,7 +36,9 @@ def steer(
     """Take every look that the outcomes allow, and assign so many more patients."""
     wanted = 0 if assign is None else whole("assign", assign, 1, MOST_PATIENTS)
     seed = resolve_seed(seed)
-    log = read_assignments(source, AssignmentReading(**reading), of_trial=True)
+    options = AssignmentReading(**reading)
+    log = read_assignments(source, options, of_trial=True)
+    check_success(log, options.success)
     followed, patients = Followed.of(design, log), len(log)
     more = min(max(wanted, 1), design.size - patients)
     conduct = followed.observed(run_keys(seed, Purpose.CHOICES, range(1)), more)
@@ -130,9 +133,9 @@ def _arms(followed: Followed, conduct: Conduct, shares: Floats) -> list[dict[str
 def _intervals(conduct: Conduct, now: Trials) -> Any:
     levels, (a, b) = [[0.025], [0.975]], conduct.protocol.priors.T
     if conduct.design.binary:
-        return stats.beta.ppf(levels, a + now.total, b + now.tries - now.total)
+        return special.betaincinv(a + now.total, b + now.tries - now.total, levels)
     mean, sd, worth = normal_beliefs(now, conduct.protocol)
-    return stats.norm.ppf(levels, mean, sd / np.sqrt(worth))
+    return mean + special.ndtri(levels) * sd / np.sqrt(worth)
 
 
 def _decisions(design: Design, trials: Trials) -> list[dict[str, Any]]:
@@ -154,6 +157,11 @@ def _decisions(design: Design, trials: Trials) -> list[dict[str, Any]]:
 def _remarks(followed: Followed, conduct: Conduct, listed: int) -> list[str]:
     design, log, trials = followed.design, followed.log, conduct.trials
     notes = [words] if (words := out_of_order(log)) else []
+    if design.stopping == Stopping():
+        notes.append(
+            "The design has no [stopping], so no look decides anything. A threshold from "
+            "--calibrate must be copied there."
+        )
     if departure := followed.departure(conduct):
         notes.append(f"The trial has departed from its design: {departure}")
     if trials.ending[0] and trials.size[0] < len(log):
@@ -169,12 +177,8 @@ def _remarks(followed: Followed, conduct: Conduct, listed: int) -> list[str]:
             "as outcome_time, or theirs will later be taken for known at the earlier looks."
         )
     due = updates_of(design)[len(followed.timeline.updates) :][:1] + design.lag
-    if (
-        listed
-        and not trials.ending[0]
-        and design.accrual is None
-        and len(log) + listed > max(due[0], len(log) + 1)
-    ):
+    is_timed = listed and not trials.ending[0] and design.accrual is None
+    if is_timed and len(log) + listed > max(due[0], len(log) + 1):
         notes.append(
             f"The design's next update is due by patient {due[0]:,}, and the list goes further "
             "with the present shares. Run this again when those outcomes are in."

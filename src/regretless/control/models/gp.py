@@ -1,6 +1,8 @@
 """A Gaussian process for each target."""
 
+import math
 from dataclasses import replace
+from functools import reduce
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import equinox as eqx
@@ -28,6 +30,7 @@ _MOST_ROWS, _MOST_INPUTS = 20_000, 50
 # A target of two values would get a spike at each event, and rule inputs out on little evidence.
 _EVENT = 0.5, 1.5  # its least noise and its longest length
 _CHUNK = 256  # rows
+_COSINE = [(-1) ** n / math.factorial(2 * n) for n in reversed(range(13))]
 
 
 class GP(ModelSettings):
@@ -50,6 +53,15 @@ class GP(ModelSettings):
     tuning: Whole = Field(default=300, ge=1, le=2_000)
     members: Whole = Field(default=4, ge=1, le=32)
     least_noise: float = Field(default=0.01, ge=1e-4, le=1)
+
+    def needs(self, spaces: Spaces) -> dict[str, float]:
+        return {"model.points": 8 * (len(spaces.observation) + 2) * self.points**2}
+
+    def step_needs(self, spaces: Spaces, propagation: str) -> float:
+        seen = len(spaces.observation)  # In 64 bits, each number counts twice.
+        if propagation == "moments":
+            return seen * (seen + 1) * self.points**2
+        return 2 * self.members * (seen + 2) * (self.points + _WAVES)
 
     def new(self, spaces: Spaces, random: np.random.Generator) -> Model:
         seen, inputs = spaces.observation, spaces.observation.features + spaces.action.features
@@ -129,7 +141,13 @@ class _Function(NamedTuple):
     weights: Array
 
     def prior(self, inputs: Array) -> Array:
-        return jnp.cos(inputs @ self.frequencies + self.phases) @ self.amplitudes
+        return cosine(inputs @ self.frequencies + self.phases) @ self.amplitudes
+
+
+def cosine(angles: Array) -> Array:
+    """To 1e-12, by Taylor's series. In 64 bits, XLA's own does not vectorize."""
+    squares = (angles - 2 * np.pi * jnp.round(angles / (2 * np.pi))) ** 2
+    return reduce(lambda total, term: total * squares + term, _COSINE, jnp.zeros(()))
 
 
 def _function(process: Posterior, key: Array) -> _Function:
