@@ -1,4 +1,4 @@
-from regretless.cli.app import main
+from regretless.cli.app import run
 
 if __name__ == "__main__":
-    main()
+    run()

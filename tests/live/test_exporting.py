@@ -71,7 +71,7 @@ def test_text_stays_text(experiment, tmp_path):
         ]
         assert [cell for cell in cells if cell.startswith(tuple("=+-@"))] == []
     assert set(shop.log()["arm"]) == set(arms)
-    assert rl.analyze(path, control="=1+1").winner.lstrip("'") == "-10%"
+    assert rl.analyze(path, control="=1+1").winner == "-10%"
     assert rl.evaluate(path, ["uniform"]).to_dict()["policies"][0]["cannot_tell"] is None
 
 

@@ -201,7 +201,7 @@ def test_erasing_a_unit_leaves_no_trace_of_it(experiment, store):
     kept = other.decide(unit="1:kim")
     shop.summary()
     shop.add_arm("c")  # which stores a model that has seen her context
-    assert "Oslo" in str(rows_in_tables(shop)["snapshots"][0].data)
+    assert "Oslo" in str([row.data for row in rows_in_tables(shop)["snapshots"]])
     assert shop.erase("kim@example.org", "lee@example.org", "kim") == 1
     stored = str([[tuple(row) for row in rows] for rows in rows_in_tables(shop).values()])
     if store.startswith("sqlite"):

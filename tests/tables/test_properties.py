@@ -4,6 +4,7 @@ import datetime
 import gzip
 import io
 import json
+from collections import OrderedDict
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 import regretless as rl
 from regretless.tables.assignments import read_assignments
+from regretless.tables.contexts import read_contexts
 from regretless.tables.instants import instants
 from regretless.tables.logs import read_log
 from regretless.tables.numbers import numbers
@@ -114,3 +116,13 @@ def test_text_loses_only_its_stray_spaces(cells):
     assert as_text(pl.Series(cells, dtype=pl.String)).to_list() == [
         " ".join(c.split()) for c in cells
     ]
+
+
+_VALUES = st.none() | st.booleans() | st.floats(-9, 9) | st.just(float("nan")) | st.integers(-9, 9)
+_TEXTS = st.none() | st.sampled_from(["US", " us", "4.5", "", "true"])
+
+
+@given(st.lists(st.fixed_dictionaries({"x": _VALUES}, optional={"y": _TEXTS}), min_size=1))
+def test_flat_contexts_read_the_same_by_columns_as_by_rows(rows):
+    quick, plain = read_contexts(rows, ()), read_contexts([*map(OrderedDict, rows)], ())
+    np.testing.assert_equal(vars(quick), vars(plain))

@@ -157,6 +157,16 @@ class Bandit(Generic[Arm]):
     ) -> dict[Arm, float]:
         """The probability with which `choose` would now give each arm. It changes nothing."""
         with self._lock:
+            learner = self._learner if among is None else None
+            if (
+                learner
+                and not learner.policy.draws_weights
+                and learner.memory.write(context, False)
+            ):
+                state = self._state.copy()  # A plain context of known features is the quick case.
+                learner.foresee(context, state.cells, state.lanes)
+                values = learner.policy.checked_probabilities(state)[:, 0].tolist()
+                return dict(zip(self._labels, values, strict=True))
             given = None if context is None else read_context(context, self._labels)
             # The first context shapes the model, which only a copy may undergo here.
             own = self if given is None or self._knows_features else copy.copy(self)._meet(given)

@@ -2,8 +2,9 @@
 
 import gc
 import io
+import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -50,9 +51,25 @@ def _root(
     """Find what works in as few tries as possible."""
 
 
+def _stop_if_interrupted(unraisable: Any) -> None:
+    """Ctrl-C within a callback from the compiler would otherwise be swallowed."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        os._exit(130)
+    sys.__unraisablehook__(unraisable)
+
+
+def run() -> None:
+    """`main` as the whole of a process."""
+    gc.set_threshold(100_000)  # Collecting during imports would take a fifth of a short command.
+    sys.unraisablehook = _stop_if_interrupted
+    try:
+        main()
+    finally:
+        gc.freeze()  # So would the last collection, at exit.
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A user's mistake ends with one message and the status 2."""
-    gc.set_threshold(100_000)  # Collecting during imports would take a fifth of a short command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:

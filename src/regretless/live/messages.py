@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from decimal import Decimal
+from itertools import islice
 from numbers import Integral, Real
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -25,14 +26,13 @@ from regretless.limits import (
     LARGEST_CONTEXT,
     LARGEST_REWARD,
     LONGEST_NAME,
+    MOST_FEATURES,
     MOST_IN_A_BATCH,
     MOST_LIVE_ARMS,
 )
 from regretless.live.plan import Arm
 from regretless.tables.cells import too_large
-from regretless.tables.contexts import _check_width as check_width
-from regretless.tables.contexts import _flattened as flattened
-from regretless.tables.contexts import _plain as plain_context
+from regretless.tables.contexts import check_width, flattened, plain_context
 
 Message = TypeVar("Message")
 Status = Literal["counted", "extra", "late"]
@@ -55,8 +55,9 @@ def _context(given: Any) -> Context | None:
     if type(whole) is dict and all(map(_is_plain, whole.keys(), whole.values())):
         features = whole
     else:
-        features = {name: _feature(name, value) for name, value in flattened(whole, "", 0)}
-        check_width(len(features))
+        pairs = list(islice(flattened(whole, "", 0), MOST_FEATURES + 1))
+        check_width(len(pairs))
+        features = {name: _feature(name, value) for name, value in pairs}
     try:
         text = to_json(features).decode()
     except PydanticSerializationError:

@@ -8,7 +8,15 @@ import polars as pl
 from regretless.live.keeper import Keeper
 from regretless.live.messages import Ask
 from regretless.live.plan import Plan
-from regretless.reports.formatting import Display, Displayed, chance, percent, quoted, rounded
+from regretless.reports.formatting import (
+    Display,
+    Displayed,
+    chance,
+    percent,
+    quoted,
+    rounded,
+    which_is_better,
+)
 
 MOST_SHOWN = 50
 
@@ -87,7 +95,6 @@ class Status(Displayed):
         if shown[0]["share"] is not None:
             columns["Share now"] = [percent(arm["share"]) for arm in shown]
         wait = "" if plan.wait_seconds is None else f" within {_duration(plan.wait_seconds)}"
-        better = "higher" if plan.goal == "maximize" else "lower"
         verdict = (
             f"Decisions: {self.decisions:,}, of which {self.pending:,} are pending. "
             f"Rewards: {self.rewards:,}, of which {self.late:,} came late."
@@ -96,7 +103,7 @@ class Status(Displayed):
         notes += [f"The {MOST_SHOWN} likeliest arms are shown."] * (len(arms) > MOST_SHOWN)
         return Display(
             self.name,
-            f"{plan.reward_mode}{wait}, policy {plan.policy}, {better} is better"
+            f"{plan.reward_mode}{wait}, policy {plan.policy}, {which_is_better(plan.goal)}"
             + f", holdout {percent(plan.holdout)}" * bool(plan.holdout)
             + ("" if plan.winner is None else f", stopped on {quoted(plan.winner)}"),
             columns,

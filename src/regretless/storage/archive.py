@@ -36,6 +36,9 @@ def read_archive(path: Place, kind: str, version: int) -> tuple[dict[str, Any], 
     try:
         file = path if isinstance(path, io.BytesIO) else Path(path).open("rb")  # noqa: SIM115
         with file, np.lib.npyio.NpzFile(file) as archive:
+            # Ours are not compressed, and one that is might unpack to anything.
+            if any(entry.compress_type for entry in archive.zip.infolist()):  # type: ignore[union-attr]
+                raise zipfile.BadZipFile
             arrays = dict(archive)
         header = json.loads(arrays.pop("header").tobytes())
         found_kind, found_version, values = header["kind"], header["version"], header["values"]

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -93,8 +93,8 @@ def read_contexts(contexts: Any, arms: Sequence[Hashable], *, late: bool = False
     rows = contexts if isinstance(contexts, np.ndarray) else list(contexts)
     array = _as_numbers(rows)
     if array is None:
-        return _from_rows(list(rows), arms, late)
-    _check_width(array.shape[-1])
+        return _by_columns(rows) or _from_rows(list(rows), arms, late)
+    check_width(array.shape[-1])
     cells = array[:, None] if array.ndim == 2 else array
     _check_views(cells.shape[1], arms)
     if not are_numbers(cells.ravel()):
@@ -121,6 +121,27 @@ def _as_numbers(rows: Any) -> Floats | None:
     return np.ascontiguousarray(array, float) if numeric else None
 
 
+def _by_columns(rows: Any) -> Contexts | None:
+    """The quick way for flat dicts that mostly have the same names, each with one kind of value."""
+    names = list(dict.fromkeys(chain.from_iterable(rows))) if {*map(type, rows)} == {dict} else []
+    if {*map(type, names)} != {str} or len(names) * len(rows) > 4 * sum(map(len, rows)):
+        return None
+    if len(names) > MOST_FEATURES or len(names) * len(rows) > MOST_EPISODE_CELLS:
+        return None
+    cells, words = np.empty((len(rows), 1, len(names))), [Words() for _ in names]
+    for slot, name in enumerate(names):
+        values = [row.get(name) for row in rows]
+        if (kinds := {*map(type, values)} - {type(None)}) == {str}:
+            codes = {text: code_of(text, name) for text in dict.fromkeys(values)}
+            for text, cell in codes.items():
+                remember(words[slot], text, cell)
+            values = [codes[text] for text in values]
+        elif kinds - PLAIN_NUMBERS or not max(map(abs, filter(None, values)), default=0) < LARGEST:
+            return None
+        cells[:, 0, slot] = values
+    return Contexts(names, cells, words)
+
+
 def _from_rows(rows: Sequence[Any], arms: Sequence[Hashable], late: bool) -> Contexts:
     entries: list[tuple[int, int | None, str, float]] = []
     words: dict[str, Words] = {}
@@ -128,8 +149,8 @@ def _from_rows(rows: Sequence[Any], arms: Sequence[Hashable], late: bool) -> Con
     for row, context in enumerate(rows):
         try:
             for view, one in _views({} if context is None else context, arms, late).items():
-                pairs = list(islice(_flattened(one, "", 0), MOST_FEATURES + 1))
-                _check_width(len(pairs))
+                pairs = list(islice(flattened(one, "", 0), MOST_FEATURES + 1))
+                check_width(len(pairs))
                 shapes |= {None if isinstance(one, Mapping) else len(one)} if pairs else set()
                 for name, value in pairs:
                     entries.append((row, view, name, cell := code_of(value, name)))
@@ -163,7 +184,7 @@ def remember(words: Words, text: Any, cell: float) -> None:
 
 def _views(context: Any, arms: Sequence[Hashable], late: bool) -> dict[int | None, Any]:
     """The context under None or, where it differs by arm, each arm's under its position."""
-    context = _plain(context)
+    context = plain_context(context)
     if isinstance(context, Mapping):
         return _views_by_name(context, arms, late)
     if context and all(isinstance(part, str) and part in arms for part in context):
@@ -200,7 +221,7 @@ def _is_nested(value: Any) -> bool:
     return type(value) not in _SINGLE and isinstance(value, _NESTED)
 
 
-def _plain(context: Any) -> Any:
+def plain_context(context: Any) -> Any:
     if hasattr(context, "_asdict"):
         if any(name.startswith("_") for name in context._fields):
             raise InputError("itertuples has lost the names of some columns. Use iterrows.")
@@ -216,7 +237,7 @@ def _plain(context: Any) -> Any:
     return context
 
 
-def _flattened(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
+def flattened(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
     """Nested names joined by dots. Within a context, a list of texts is a set of tags."""
     if depth > _DEEPEST:
         raise InputError(f"The context is nested more than {_DEEPEST} deep.")
@@ -228,13 +249,13 @@ def _flattened(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, set | frozenset) or (depth and all(isinstance(x, str) for x in value)):
         parts = [(tag, True) for tag in sorted(map(str, value))]
     else:
-        _check_width(len(value))
+        check_width(len(value))
         parts = enumerate(value)
     for key, part in parts:
-        yield from _flattened(part, f"{name}.{key}" if depth else str(key), depth + 1)
+        yield from flattened(part, f"{name}.{key}" if depth else str(key), depth + 1)
 
 
-def _check_width(width: int) -> None:
+def check_width(width: int) -> None:
     if width > MOST_FEATURES:
         raise InputError(f"The context has too many features; the limit is {MOST_FEATURES:,}.")
 

@@ -38,10 +38,11 @@ def arms_of(
     files: Sequence[Records], notes: list[str], reading: Reading, order: Ints | slice
 ) -> tuple[list[Hashable], Ints, Offers | None]:
     """All arms, and in this order of the rows each one's arm and what `among` lists for it."""
-    kinds = [each.table.frame.schema.get("among") for each in files]
+    columns = [_lists_in(each.table.frame.get_column("among", default=None)) for each in files]
+    kinds = [None if each is None else each.dtype for each in columns]
     among = pl.Series(dtype=pl.List(pl.String))
     if is_listed := all(isinstance(kind, pl.List) and not kind.inner.is_nested() for kind in kinds):
-        among = pl.concat([each.table.frame["among"].cast(among.dtype) for each in files])[order]
+        among = pl.concat([each.cast(among.dtype) for each in columns if each is not None])[order]
     elif any(kinds):
         notes.append("'among' is no list of arms in every row, and was left out.")
     listed = among.explode(empty_as_null=False, keep_nulls=False).fill_null("")
@@ -60,6 +61,18 @@ def arms_of(
         row = int(np.arange(len(chosen))[order][was_offered.argmin()])
         raise fault_in([each.table for each in files], problem, row)
     return arms, chosen, Offers(codes, np.append(0, lengths.cumsum(dtype=np.int64)))
+
+
+def _lists_in(cells: pl.Series | None) -> pl.Series | None:
+    """The column or, if its cells are lists written as JSON, those."""
+    if cells is None or cells.dtype != pl.String or not cells.str.starts_with("[").all():
+        return cells
+    distinct = cells.unique().drop_nulls()
+    try:
+        lists = distinct.str.json_decode(pl.List(pl.String))
+    except pl.exceptions.PolarsError:
+        return cells
+    return lists.gather(cells.replace_strict(distinct, range(len(distinct)), default=None))
 
 
 def fractions_in(table: Table, name: str, decimal: str | None, least: float = 0.0) -> Floats:

@@ -11,6 +11,7 @@ from regretless.errors import listing
 from regretless.limits import MOST_ARMS
 from regretless.numerics.arrays import Ints
 from regretless.numerics.grouping import Numbering, number_keys
+from regretless.tables.export import unguarded
 from regretless.tables.table import PIECE, Table, as_text
 
 
@@ -28,7 +29,7 @@ def group_rows(table: Table, columns: Sequence[str]) -> tuple[Numbering, pl.Seri
             f"{listing(columns)} has more than {MOST_ARMS:,} different values, which is the limit "
             "for arms. Is it the right column? Name another with --arm."
         )
-    parts = pl.DataFrame([as_text(part) for part in cells[groups.first]])
+    parts = pl.DataFrame([unguarded(as_text(part)) for part in cells[groups.first]])
     # A total's word may stand in any one of several columns, with the others left blank.
     name = pl.when(pl.all_horizontal(pl.all() != "")).then(pl.concat_str(pl.all(), separator=" / "))
     return groups, parts.select(name.otherwise(pl.lit(""))).to_series()

@@ -24,6 +24,7 @@ from regretless.tables.features import context_columns, is_index, table_contexts
 from regretless.tables.files import check_successes, end_to_end, fault_in, with_rows
 from regretless.tables.matching import selected
 from regretless.tables.options import LogReading
+from regretless.tables.outcomes import without_pending
 from regretless.tables.records import read_records
 from regretless.tables.sizes import check_json
 from regretless.tables.sources import Source, each_source, read_table
@@ -89,10 +90,8 @@ def read_log(sources: Source, reading: LogReading) -> Log:
     """Read one source, or several in the order of time."""
     tries = reading.model_copy(update={"count": "", "mean": ""})
     tables = [read_table(source, reading, dsjson=True) for source in each_source(sources)]
-    files = [
-        read_records(selected(table, reading.where), find_columns(table, tries), tries)
-        for table in tables
-    ]
+    known = (without_pending(selected(table, reading.where), reading) for table in tables)
+    files = [read_records(table, find_columns(table, tries), tries) for table in known]
     files = with_rows(tables, files, reading)
     check_successes(tables, files, reading)
     kept, decimal = [each.table for each in files], reading.decimal
@@ -168,7 +167,8 @@ def _contexts(
 def _unpacked(table: Table, name: str) -> pl.Series:
     """The column or, if its cells are JSON objects, as a database keeps contexts, those."""
     cells = table.frame[name]
-    if cells.dtype != pl.String or not cells.str.starts_with('{"').any():
+    is_a_feature = name.startswith("context.")  # whose text may be anything
+    if is_a_feature or cells.dtype != pl.String or not cells.str.starts_with('{"').any():
         return cells
     objects = cells.replace("", None)
     check_json(f"{table.name}, column {name!r},", objects.str.join("\n").item().encode())

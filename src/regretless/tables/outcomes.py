@@ -10,7 +10,7 @@ from regretless.tables.cells import GAPS
 from regretless.tables.columns import find_columns, plain
 from regretless.tables.matching import Mask, holds
 from regretless.tables.numbers import numbers
-from regretless.tables.options import AssignmentReading
+from regretless.tables.options import AssignmentReading, Reading
 from regretless.tables.records import Records, read_records
 from regretless.tables.table import Table, as_text
 
@@ -45,6 +45,18 @@ def read_outcomes(table: Table, reading: AssignmentReading, of_trial: bool) -> t
     if reading.success and unknown.any():  # The stand-ins were read as successes.
         records = replace(records, rewards=records.rewards * ~unknown.any(axis=0))
     return records, unknown
+
+
+def without_pending(table: Table, reading: Reading) -> Table:
+    """The rows that a column `pending` does not mark, as a live experiment's log does."""
+    named = {*map(plain, filter(None, reading.column_names()))}
+    others = [name for name in table.frame.columns if plain(name) not in named]
+    if not (pending := _marked(table, others, "pending", reading.decimal)).any():
+        return table
+    if pending.all():
+        raise table.fault("every row is marked as pending, so there is no reward to go by yet.")
+    table.note(f"left out {np.count_nonzero(pending):,} of {len(pending):,} rows as pending.")
+    return table.only(~pending)
 
 
 def _refuse_unknown_outcomes(
