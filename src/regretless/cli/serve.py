@@ -19,9 +19,9 @@ def serve(
         str, Option(metavar="URL", envvar="REGRETLESS_STORE", help=_STORE)
     ] = "sqlite:///regretless.db",
     host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65_535, help="0 takes a free one.")] = 8000,
+    port: Annotated[int, Option(metavar="N", min=0, max=65_535, help="0 takes a free one.")] = 8000,
     keys: Annotated[Path | None, Option(metavar="FILE", help=_KEYS)] = None,
-    max_waiting: Annotated[int, Option(min=1, help=_WAITING)] = 1_000,
+    max_waiting: Annotated[int, Option(metavar="N", min=1, help=_WAITING)] = 1_000,
     allow_origin: Annotated[list[str] | None, Option(metavar="ORIGIN", help=_ORIGIN)] = None,
 ) -> None:
     """Run experiments live.
