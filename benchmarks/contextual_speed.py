@@ -2,16 +2,9 @@
 
 from benchmarks.timing import main, once, race  # isort: split
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pymab
 from mabwiser.mab import MAB, LearningPolicy
 from river.bandit import LinUCBDisjoint
@@ -117,49 +110,5 @@ def batches():
             race(f"`choose_many`, `{spec}`, {size}", choosing, peer)
 
 
-def write_log(path, rows):
-    rng = np.random.default_rng(1)
-    arm, age = rng.integers(8, size=rows), rng.integers(18, 80, rows)
-    columns = {
-        "arm": arm,
-        "click": (rng.random(rows) < 0.02 + 0.02 * (arm == age // 10)).astype(int),
-        "probability": np.full(rows, 0.125),
-        "age": age,
-        "basket": rng.lognormal(3, 1, rows).round(2),
-        "country": pl.Series(["US", "DE", "FR", "BR"]).gather(rng.integers(4, size=rows)),
-    }
-    pl.DataFrame(columns).write_csv(path)
-
-
-def cost_of(*words):
-    """The seconds and the peak memory of a Python process."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed")
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1e6:.2f} GB"
-
-
-def logs():
-    context = ("--context", "age,basket,country")
-    jobs = [
-        ("--policy", "uniform"),
-        ("--policy", "uniform", *context),
-        ("--policy", "linucb", *context),
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder) / "log.csv")
-        for rows in (1_000_000, 10_000_000):
-            # In a process of its own, since a child starts with its parent's peak memory.
-            cost_of("-c", f"from {__spec__.name} import write_log; write_log({path!r}, {rows})")
-            reading = cost_of("-c", f"import polars; polars.read_csv({path!r})")
-            for job in jobs:
-                ours = cost_of("-m", "regretless", "evaluate", path, *job)
-                print(f"| `{' '.join(job)}`, {rows:,} rows | {ours} | Polars' read {reading} | |")
-
-
 if __name__ == "__main__":
-    main(logs, live, batches)  # `logs` first, while this process is small.
+    main(live, batches)

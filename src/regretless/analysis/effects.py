@@ -189,7 +189,6 @@ class Analysis(Displayed):
             from_rows(rows),
             self.verdict,
             [*notes, *self.notes],
-            verdict_leads=True,
         )
 
     @cached_property

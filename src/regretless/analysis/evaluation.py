@@ -140,7 +140,6 @@ class Evaluation(Displayed):
             dict(zip(headers, zip(*lines, strict=True), strict=True)),
             self._verdict(),
             [_LEGEND, *self.notes],
-            verdict_leads=True,
         )
 
     @cached_property

@@ -10,10 +10,9 @@ from regretless.bandits.blocks import Outcome, Plan
 from regretless.bandits.checks import distinct_arms, whole
 from regretless.bandits.comparison import Comparison
 from regretless.bandits.policies.base import Policy
-from regretless.bandits.policies.registry import as_policy
+from regretless.bandits.policies.registry import as_policy, by_name
 from regretless.bandits.problems import Abrupt, ContextualProblem, Drift, FromResults, Problem
 from regretless.bandits.problems.registry import names_a_file, problem_from_spec
-from regretless.bandits.specs import expand_spec
 from regretless.bandits.state import Goal, sign_of
 from regretless.errors import InputError
 from regretless.numerics.streams import resolve_seed
@@ -74,7 +73,8 @@ def simulate(
     runs = whole("runs", suggested_runs if runs is None else runs, 1, limits.MOST_RUNS)
     delay = whole("delay", delay, 0, limits.MOST_WAITING)
     batch = whole("batch", batch, 1, limits.MOST_WAITING)
-    named = _named(_defaults(problem, steps) if policies is None else policies)
+    given = by_name(_defaults(problem, steps) if policies is None else policies)
+    named = [(name, as_policy(each)) for name, each in given]
     plan = _plan(problem, arm_features, steps, delay, batch, sign, seed)
     chosen = [policy for _, policy in named]
     for policy in chosen:  # A prior that does not fit is refused before any work.
@@ -127,19 +127,6 @@ def _defaults(problem: Problem, steps: int) -> list[str]:
     window = min(max(steps // 10, 50), 100_000)
     forgetting = [f"ucb:window={window}", f"thompson:window={window}"]
     return [*DEFAULT_POLICIES, *forgetting * isinstance(problem, Drift | Abrupt)]
-
-
-def _named(policies: Policies) -> list[tuple[str, Policy]]:
-    if isinstance(policies, Mapping):
-        named = [(str(name), as_policy(policy)) for name, policy in policies.items()]
-    else:
-        one = isinstance(policies, Policy | str) or not isinstance(policies, Iterable)
-        given: Any = [policies] if one else policies
-        spelled = (expand_spec(each) if isinstance(each, str) else [each] for each in given)
-        named = [(str(each), as_policy(each)) for group in spelled for each in group]
-    if not 1 <= len(named) <= limits.MOST_POLICIES:
-        raise InputError(f"Give from 1 to {limits.MOST_POLICIES} policies, not {len(named)}.")
-    return named
 
 
 def _play(plan: Plan, policies: list[Policy], runs: int, workers: Workers) -> list[Outcome]:

@@ -22,14 +22,13 @@ Columns = Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Display:
-    """A titled table whose first column names the rows, a verdict, and the small print."""
+    """A verdict, a titled table whose first column names the rows, and the small print."""
 
     title: str
     facts: str
     columns: Columns
     verdict: str
     notes: Sequence[str]
-    verdict_leads: bool = False
     further: Mapping[str, Columns] = field(default_factory=dict)  # more tables, by their titles
 
     @property
@@ -47,17 +46,13 @@ class Display:
         """Print to a terminal. Everything is passed as `Text`, so no name is read as markup."""
         from rich.text import Text
 
-        verdict = Text(printable(self.verdict), "bold")
-        if self.verdict_leads:
-            console.print(verdict, end="\n\n", soft_wrap=True)
+        console.print(Text(printable(self.verdict), "bold"), end="\n\n", soft_wrap=True)
         console.print(Text(printable(self.title), "bold"), Text(self.facts), "", sep="\n")
         for title, (headers, rows) in self.tables.items():
             if title:
                 console.print(Text(title, "bold"))
             console.print(_table(headers, rows), crop=False)
             console.print()
-        if not self.verdict_leads:
-            console.print(verdict, end="\n\n", soft_wrap=True)
         for note in self.notes:
             console.print(Text(printable(note), "dim"), soft_wrap=True)
 

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from regretless.errors import InputError
+from regretless.limits import (
+    DEEPEST_JSON,
+    MOST_CELLS,
+    MOST_COLUMNS,
+    MOST_SHEET_CELLS,
+    MOST_UNPACKING,
+)
 from regretless.tables.packing import GZIP, ZIP, as_stored, begins_with
-
-MOST_COLUMNS = 10_000
-MOST_CELLS = 2_000_000_000
-MOST_SHEET_CELLS = 100_000_000  # from the first cell to the last that is filled
-DEEPEST_JSON = 20
-MOST_UNPACKING = 200  # times the file's size, once that is beyond _HARMLESS bytes
 
 _HARMLESS = 1 << 28
 _JSON_HEAD = 1 << 22

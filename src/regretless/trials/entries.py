@@ -1,5 +1,6 @@
 """`allocate` and `analyze` as users call them: with a design, or without one."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
@@ -71,6 +72,7 @@ def analyze(
     design: "Design | PathLike | None" = None,
     runs: int | None = None,
     seed: int | None = None,
+    progress: Callable[[float], None] | None = None,
     **reading: Any,
 ) -> "Analysis":
     """Compare each arm with the control, by default with a confidence sequence.
@@ -85,11 +87,17 @@ def analyze(
         design: a `Design` or its TOML file, for a randomization test that replays it.
         runs: how many replays, by default 10,000.
         seed: for the replays, by default 0.
+        progress: is called with the fraction of the arms that have been compared.
         reading: which columns to take and how, such as `unit="patient"`.
     """
     from regretless.analysis import analyzer
 
-    settings = {"fixed_size": fixed_size, "fixed_split": fixed_split, **reading}
+    settings = {
+        "fixed_size": fixed_size,
+        "fixed_split": fixed_split,
+        "progress": progress,
+        **reading,
+    }
     if design is None:
         _refuse({"runs": runs, "seed": seed}, "needs --design")
         return analyzer.analyze(source, control=control, goal=goal or "maximize", **settings)

@@ -118,7 +118,6 @@ class Interim(Displayed):
             from_rows([self._cells(row) for row in facts["arms"]]),
             self._verdict(),
             notes,
-            verdict_leads=True,
             further=further,
         )
 

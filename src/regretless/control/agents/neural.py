@@ -19,11 +19,10 @@ from regretless.control.models.known import Known
 from regretless.control.networks import new_key
 from regretless.control.transitions import Buffer, Transitions
 from regretless.errors import DivergenceError, InputError
-from regretless.limits import MOST_NETWORK_INPUTS
+from regretless.limits import MOST_ARRAY_CELLS, MOST_NETWORK_INPUTS
 from regretless.numerics.arrays import Floats
 from regretless.storage.archive import Arrays
 
-MOST_ARRAY_CELLS = 2e9  # numbers that one part of a neural agent holds at once
 _LARGEST_FIGURE = 1e12  # in standardized units
 _DRAWS = 64  # of a model's hypotheses, for a forecast
 
