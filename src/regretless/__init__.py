@@ -135,4 +135,11 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, "__version__"]
+    """Without the names whose extra is missing, which would break `help` and completion."""
+    packages = {home.partition(".")[0] for home in _HOMES.values()}
+    for package in ("control", "live"):
+        try:
+            importlib.import_module(f"regretless.{package}")
+        except ValueError:
+            packages.remove(package)
+    return [*(name for name in _HOMES if _HOMES[name].partition(".")[0] in packages), "__version__"]
