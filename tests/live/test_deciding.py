@@ -198,3 +198,20 @@ def test_threads_and_other_openers_race_to_one_answer(experiment):
     assert [made for made, _ in answers] == [answers[0][0]] * 4
     assert np.sum([repeats for _, repeats in answers], axis=0).tolist() == [3] * 40
     assert shops[0].summary()["count"].sum() == 40
+
+
+@pytest.mark.parametrize("way", ["among", "retire", "stop"])
+def test_a_prefetched_arm_is_logged_with_its_chance_among_those_still_possible(experiment, way):
+    shop, among = experiment("shop", list("abc"), "uniform", holdout=0.5), None
+    promised = [shop.prefetch(unit).arm for unit in range(30)]
+    shares = (0.5, 0.5, 0)
+    if way == "among":
+        among = ["a", "b"]
+    elif way == "retire":
+        shop.retire_arm("c")
+    else:
+        shares = (1, 0, 0)
+        shop.stop("a")
+    shown = shop.decide_many({"unit": unit, "among": among} for unit in range(30))
+    assert {each.arm for each, arm in zip(shown, promised, strict=True) if arm == "a"} == {"a"}
+    assert shop.log().select("^probability.*$").unique().rows() == [(shares[0], *shares)]

@@ -31,6 +31,7 @@ class Draw(NamedTuple):
 
 
 _OFFERS = sa.select(offers).where(keyed(offers.c.unit))
+_SPLIT = sa.select(splits).where(keyed(splits.c.number))
 _WITHDRAW = offers.delete().where(keyed(offers.c.unit))
 _EXPIRE = offers.delete().where(spanning(offers.c.split), offers.c.time < sa.bindparam("before"))
 
@@ -69,6 +70,7 @@ class _Desk:
         self.offers = {unit: Draw(*draw) for unit, made, *draw in reserved if made >= since}
         self.tokens = lookup.new_tokens(len(asks))
         self.unit_of: dict[str, Any] = {key: row[_UNIT] for key, row in self.by_id.items()}
+        self.narrowed: dict[tuple[int, Menu], Split | None] = {}
         self.withdrawn: list[str] = []
         self.new_decisions: list[Row] = []
         self.new_ids: list[Row] = []
@@ -98,7 +100,7 @@ class _Desk:
             row = unit and self._kept(unit, menu)
             if not row:
                 offer = self._offer(unit, menu) if unit in self.offers else None
-                draw = offer or self._draw(ask, menu, split)
+                draw = self._honored(offer, menu) if offer else self._draw(ask, menu, split)
                 head.decisions = count = head.decisions + 1
                 key, reassigned = own_id or f"{count}-{next(self.tokens)}", unit in self.by_unit
                 row = (head.base + count, key, head.clock, unit, *draw, reassigned)
@@ -178,18 +180,38 @@ class _Desk:
         offer = self.offers.get(unit)
         return offer if offer and offer.arm in menu.keepable else None
 
+    def _honored(self, offer: Draw, menu: Menu) -> Draw:
+        """Offers of arms that are no longer possible are drawn anew, and never reach the log.
+
+        So the others must be logged with the probability that they have among themselves.
+        """
+        if len(menu.keepable) == len(self.arms):
+            return offer
+        if (key := (offer.split, menu)) not in self.narrowed:
+            (row,) = self.ledger.matching(_SPLIT, [offer.split])
+            self.narrowed[key] = Split.narrowed(row, menu.keepable)
+        if (split := self.narrowed[key]) is None:
+            return offer
+        if not split.number:
+            self._store(split)
+        share = split.shares[split.arms.index(offer.arm)]
+        return offer._replace(probability=share, split=split.number)
+
     def _draw(self, ask: Ask, menu: Menu, split: Split | None) -> Row:
         assert split is not None
-        head = self.head
         held_out = split.holdout > 0 and next(self.uniforms) < split.holdout
         split = menu.even if held_out else split
-        if split.stored_at < head.clock - REUSE_SECONDS:
-            head.splits += 1
-            split.number, split.stored_at = head.base + head.splits, head.clock
-            self.new_splits.append(split.row())
+        if split.stored_at < self.head.clock - REUSE_SECONDS:
+            self._store(split)
         at = bisect(split.edges, next(self.uniforms))
         text = ask.context and ask.context.text
         return split.arms[at], split.shares[at], split.number, text, held_out
+
+    def _store(self, split: Split) -> None:
+        head = self.head
+        head.splits += 1
+        split.number, split.stored_at = head.base + head.splits, head.clock
+        self.new_splits.append(split.row())
 
     def _write(self) -> None:
         ledger = self.ledger

@@ -33,6 +33,17 @@ class Split:
         totals = shares.cumsum()
         return cls(arms, shares.tolist(), (totals[:-1] / totals[-1]).tolist(), holdout)
 
+    @classmethod
+    def narrowed(cls, row: Any, possible: frozenset[int]) -> "Split | None":
+        """A stored split, given that it drew one of the `possible` arms. None if it had to.
+
+        That makes the chance of the holdout unknown, so such a decision is no part of the gain.
+        """
+        arms, shares = np.frombuffer(row.arms, "<i4"), np.frombuffer(row.shares, "<f8")
+        if (kept := np.isin(arms, [*possible])).all():
+            return None
+        return cls.of(tuple(arms[kept].tolist()), shares[kept] / shares[kept].sum(), 0.0)
+
     def row(self) -> tuple[Any, ...]:
         arms, shares = np.array(self.arms, "<i4").tobytes(), np.array(self.shares, "<f8").tobytes()
         return self.number, self.stored_at, self.holdout, arms, shares
