@@ -228,3 +228,11 @@ def test_deleting_leaves_only_the_other_experiments(experiment):
     assert experiment(arms=["x", "y"]).log().height == 0
     assert shop.decide().arm in "xy"
     assert shop.log().select(pl.col("order")).item() == 1
+
+
+def test_pruning_breaks_no_promise_of_a_prefetch(experiment, wait):
+    shop = experiment(arms=range(50))
+    promised = [shop.prefetch(unit).arm for unit in range(5)]
+    wait(7_200)
+    shop.prune(datetime.now(UTC) + timedelta(hours=1))
+    assert [shop.decide(unit=unit).arm for unit in range(5)] == promised

@@ -172,7 +172,8 @@ def _erase(ledger: Ledger, units: Collection[str]) -> int:
 
 
 def _remove_spent(ledger: Ledger, before: float) -> None:
-    """The offers from before that time, and the splits that no row can refer to any longer."""
-    ledger.between(_removal(offers.c.split).where(offers.c.time < before))
+    """The offers that have run out, and the splits that no row can refer to any longer."""
+    expired = ledger.head.clock - OFFER_SECONDS
+    ledger.between(_removal(offers.c.split).where(offers.c.time < expired))
     spent = before - OFFER_SECONDS - REUSE_SECONDS
     ledger.between(_removal(splits.c.number).where(splits.c.time < spent))
