@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import regretless as rl
+from regretless.analysis.players import Player
 from regretless.bandits.policies.registry import POLICIES
 from tests.live.visitors import assert_agrees_with_log, visit
 
@@ -215,3 +216,21 @@ def test_a_prefetched_arm_is_logged_with_its_chance_among_those_still_possible(e
     shown = shop.decide_many({"unit": unit, "among": among} for unit in range(30))
     assert {each.arm for each, arm in zip(shown, promised, strict=True) if arm == "a"} == {"a"}
     assert shop.log().select("^probability.*$").unique().rows() == [(shares[0], *shares)]
+
+
+@pytest.mark.parametrize("policy", ["auto", "thompson", "top-two", "exp3", "ucb:c=1e308"])
+@pytest.mark.parametrize("amounts", [[5e-324, 0, 1e-300], [1e-90, 2e-90, 0, 0, 0, 0, 9e89]])
+def test_no_accepted_reward_can_stop_deciding(experiment, policy, amounts):
+    shop, random = experiment("shop", list("abc"), policy), np.random.default_rng(0)
+    for size in [1] * 10 + [10, 100]:
+        made = shop.decide_many([{}] * size)
+        shop.reward_many({"id": each.id, "reward": random.choice(amounts)} for each in made)
+        assert shop.summary()["share"].sum() == pytest.approx(1)
+    assert shop.log()["probability"].is_between(0, 1, closed="right").all()
+
+
+def test_a_policy_that_fails_gives_way_to_an_even_split(experiment, monkeypatch, caplog):
+    shop = experiment("shop", list("abc"), "fixed:arm=a")
+    monkeypatch.setattr(Player, "shares", lambda *_: np.full((1, 3), np.nan))
+    assert shop.decide(among=["a", "b"]).probability == 0.5
+    assert "the split is even" in caplog.text

@@ -1,6 +1,8 @@
 """What an experiment has learned: a bandit that has had the log's lessons up to a position."""
 
 import io
+import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from regretless.bandits.policies.base import Policy
 from regretless.bandits.policies.exp3 import Exp3
 from regretless.bandits.policies.fixed import Fixed
 from regretless.bandits.policies.thompson import Thompson
+from regretless.limits import LARGEST_REWARD
 from regretless.live.lessons import Lessons
 from regretless.live.plan import for_contexts
 from regretless.numerics.arrays import Floats
@@ -19,6 +22,8 @@ from regretless.tables.contexts import Contexts, read_contexts
 
 _PRIORS = frozenset(["alpha", "beta", "prior_mean", "prior_sd"])
 _MOST_CELLS = 100_000  # rows times arms, scored at once
+_LEAST_REWARD = 1 / LARGEST_REWARD  # Smaller ones are learned as 0, since their squares would be.
+_log = logging.getLogger("regretless.live")
 
 
 @dataclass
@@ -67,7 +72,7 @@ class Model:
             self.bandit.learn_many([], [], read_contexts([{contexts.names[0]: 0}], ())[:0])
         else:
             contexts = None
-        labels = self.bandit.arms
+        labels, rewards = self.bandit.arms, np.where(np.abs(rewards) < _LEAST_REWARD, 0, rewards)
         self.bandit.learn_many([labels[arm] for arm in arms.tolist()], rewards, contexts)
 
     def shares(
@@ -87,7 +92,7 @@ class Model:
 
         def of(offered: Floats) -> Floats:
             parts = [slice(start, start + step) for start in range(0, len(offered), step)]
-            return np.vstack([player.shares(contexts[at], offered[at], random) for at in parts])
+            return np.vstack([_or_even(player, contexts[at], offered[at], random) for at in parts])
 
         shares = of(offered)
         if not (delayed and untried.any()) or _is_told(player.policy):
@@ -99,6 +104,18 @@ class Model:
             return shares
         rest = of(np.where(too_much, tried, offered)) * (1 - capped.sum(axis=1, keepdims=True))
         return np.where(too_much, capped + rest, shares)
+
+
+def _or_even(
+    player: Player, contexts: Contexts, offered: Floats, random: np.random.Generator
+) -> Floats:
+    """The policy's shares or, where extreme numbers defeat it, even ones, so deciding goes on."""
+    with suppress(ArithmeticError):
+        shares = player.shares(contexts, offered, random)
+        if np.isfinite(shares).all() and (shares * offered).any(axis=1).all():
+            return shares
+    _log.warning("%s gave no probabilities, so the split is even.", player.policy)
+    return offered / offered.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
 def _is_told(policy: Policy) -> bool:
