@@ -98,3 +98,13 @@ def test_an_empty_log_and_a_bad_name(experiment, path):
     assert [each.name for each in path.parent.iterdir() if "live.db" not in each.name] == [
         path.name
     ]
+
+
+@pytest.mark.parametrize(
+    "arms", [["👎", "👍"], [" a", "b  c "], ["cafe\u0301", "the\u0301"], [True, False], [-1, -2]]
+)
+def test_an_arm_with_an_odd_name_can_win(experiment, arms):
+    shop = experiment("shop", arms, "uniform")
+    visit(shop, dict(zip(arms, [0.1, 0.9], strict=True)), 1)
+    assert rl.analyze(shop.log(), control=shop.analyze().control, probability="probability").winner
+    assert shop.stop() == arms[1]

@@ -39,6 +39,7 @@ def rows_in_tables(shop):
         ({"holdout": 1}, "less than 1"),
         ({"arms": ["a", "a"]}, "twice"),
         ({"arms": ["a", "A"]}, "told apart"),
+        ({"arms": ["é", "e\u0301"]}, "told apart"),
         ({"arms": ["a", " "]}, "an arm is"),
         ({"arms": [("a", 1)]}, "an arm is"),
         ({"arms": range(10_001)}, "at most 10000"),

@@ -10,9 +10,9 @@ from regretless.bandits.state import Goal
 from regretless.errors import ConflictError, InputError
 from regretless.limits import MOST_LIVE_ARMS
 from regretless.live import deciding, rewarding, upkeep
-from regretless.live.keeper import Keeper
+from regretless.live.keeper import Keeper, plan_in
 from regretless.live.messages import ASK, ASKS, REPORT, REPORTS, Decision, Prefetch, Receipt
-from regretless.live.plan import Arm, Change, Keep, RewardMode, check_name
+from regretless.live.plan import Arm, Change, Keep, RewardMode, as_read, check_name
 from regretless.live.store.store import DEFAULT, Store
 from regretless.reports.formatting import Display, Displayed
 from regretless.storage.atomic import PathLike, replacing
@@ -203,7 +203,9 @@ class Experiment(Displayed):
             analysis = self.analyze()
             if analysis.winner is None:
                 raise ConflictError(f"There is no winner yet, so name an arm. {analysis.verdict}")
-            winner = str(analysis.winner)
+            with self.keeper.reading() as ledger:
+                arms = plan_in(ledger).arms
+            winner = arms[as_read(arms).index(str(analysis.winner))]
         self.change(winner=winner)
         return self.keeper.plan.arms[self.keeper.plan.position(winner)]
 

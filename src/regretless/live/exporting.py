@@ -14,6 +14,7 @@ from regretless.errors import InputError
 from regretless.limits import MOST_FEATURES
 from regretless.live import lessons
 from regretless.live.keeper import Keeper, plan_in
+from regretless.live.plan import as_read
 from regretless.live.store.ledger import Ledger, keyed, spanning
 from regretless.live.store.schema import decisions, rewards, splits
 from regretless.storage.atomic import PathLike, check_destination, replacing
@@ -121,7 +122,7 @@ class Log:
             table = np.zeros((len(self.labels), len(found)))
             for at, row in enumerate(found):
                 table[offered[at], at] = np.frombuffer(row.shares, "<f8")
-            columns += map(pl.Series, (f"probability_{arm}" for arm in self.labels), table)
+            columns += map(pl.Series, (f"probability_{arm}" for arm in as_read(self.labels)), table)
         return pl.DataFrame(columns)[np.searchsorted([row.number for row in found], numbers)]
 
     def _contexts(self, texts: Sequence[str | None]) -> list[pl.Series]:

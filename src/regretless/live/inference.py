@@ -7,16 +7,19 @@ import polars as pl
 from regretless.analysis.analyzer import analyze
 from regretless.analysis.effects import Analysis
 from regretless.errors import InputError
-from regretless.live.plan import Arm, Plan
+from regretless.live.plan import Arm, Plan, as_read
 
 
 def effects(name: str, plan: Plan, log: pl.DataFrame, control: Arm | None = None) -> Analysis:
     """Each arm against the control, by the confidence sequence."""
-    control = plan.baseline if control is None else plan.arms[plan.position(control)]
+    control = as_read(plan.arms)[plan.position(plan.baseline if control is None else control)]
     rows = _first_decisions(name, log).select(
         "order", "arm", "probability", "reward", "pending", pl.col(r"^(among|probability_.*)$")
     )
-    return _named(analyze(rows, control=control, goal=plan.goal, match_case=True), name)
+    found = analyze(
+        rows, control=control, goal=plan.goal, probability="probability", match_case=True
+    )
+    return _named(found, name)
 
 
 def gain(name: str, plan: Plan, log: pl.DataFrame) -> Analysis:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import polars as pl
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from regretless.bandits import checks
@@ -24,7 +25,9 @@ from regretless.limits import (
 )
 from regretless.reports.formatting import printable
 from regretless.settings import Settings
+from regretless.tables.export import unguarded
 from regretless.tables.naming import loosely, position_of
+from regretless.tables.table import as_text
 
 Arm = str | bool | int | float
 RewardMode = Literal["conversions", "outcomes"]
@@ -44,6 +47,11 @@ def check_name(name: object, what: str = "An experiment's name") -> str:
             f"not {name!r:.80}."
         )
     return name
+
+
+def as_read(arms: Iterable[Arm]) -> list[str]:
+    """The names under which `analyze` knows these arms, since it tidies what it reads."""
+    return unguarded(as_text(pl.Series([*map(str, arms)]))).to_list()
 
 
 def _label(arm: Any) -> Any:
@@ -109,8 +117,9 @@ class Terms(_Adjustable):
     @classmethod
     def _are_distinct(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
         checks.distinct_arms(arms)
-        spellings = Counter(map(loosely, arms))
-        if alike := [arm for arm in arms if spellings[loosely(arm)] > 1]:
+        spelled = [*map(loosely, as_read(arms))]
+        uses = Counter(spelled)
+        if alike := [arm for arm, name in zip(arms, spelled, strict=True) if uses[name] > 1]:
             raise ValueError(f"{listing(alike)} could not be told apart in an exported file")
         return arms
 
