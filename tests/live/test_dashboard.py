@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import regretless as rl
+from regretless.live.overview import Overview
 from tests.live.servers import ADMIN, eventually
 from tests.live.visitors import visit
 
@@ -75,3 +76,17 @@ def test_a_report_of_any_size(experiment, tmp_path, arms, decisions):
     page = (tmp_path / "shop.html").read_text()
     assert ("No winner yet." in page, "Traffic over time" in page) == (True, decisions > 0)
     assert f"Decisions: {decisions}," in shop._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("rates", "start"),
+    [
+        ([0.1, 0.9, 0.8], "“b” leads."),
+        ([0.5, 0.9, 0.1], "“b” wins."),
+        ([0.9, 0.1, 0.1], "“a” wins."),
+    ],
+)
+def test_an_arm_wins_only_if_it_is_shown_to_beat_all_others(experiment, rates, start):
+    shop = experiment("shop", list("abc"), "uniform")
+    visit(shop, dict(zip("abc", rates, strict=True)), 1, 900)
+    assert Overview.of(shop.keeper).verdict.startswith(start)

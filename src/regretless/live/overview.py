@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
+import polars as pl
+
 from regretless.analysis.effects import Analysis
 from regretless.errors import InputError
 from regretless.live import inference
@@ -56,14 +58,14 @@ class Overview:
     def verdict(self) -> str:
         """A sentence on whether there is a winner, and the evidence."""
         chosen, effects = self.status.plan.winner, self.effects
-        found, evidence = (
-            (None, effects) if isinstance(effects, str) else (effects.winner, effects.verdict)
-        )
+        evidence = effects if isinstance(effects, str) else effects.verdict
         if chosen is not None:
             return f"Stopped on {quoted(chosen)}. {evidence}"
-        return (
-            f"No winner yet. {evidence}" if found is None else f"{quoted(found)} wins. {evidence}"
-        )
+        if isinstance(effects, str) or effects.winner is None:
+            return f"No winner yet. {evidence}"
+        # Each arm is tested against the control only, so it has beaten no other arm by that alone.
+        rivals = effects.summary().filter(pl.col("result") != "worse").height > 1
+        return f"{quoted(effects.winner)} {'leads' if rivals else 'wins'}. {evidence}"
 
     def display(self) -> Display:
         standing, counts = self.status.display(), self.counts
