@@ -9,6 +9,7 @@ from scipy import stats
 import regretless as rl
 from regretless.analysis.players import Player
 from regretless.bandits.policies.registry import POLICIES
+from regretless.live.messages import ASK
 from tests.live.visitors import assert_agrees_with_log, visit
 
 
@@ -234,3 +235,12 @@ def test_a_policy_that_fails_gives_way_to_an_even_split(experiment, monkeypatch,
     monkeypatch.setattr(Player, "shares", lambda *_: np.full((1, 3), np.nan))
     assert shop.decide(among=["a", "b"]).probability == 0.5
     assert "the split is even" in caplog.text
+
+
+def test_a_batch_cannot_take_all_memory(experiment):
+    shop = experiment("shop", range(10_000), "uniform")
+    assert len(shop.decide_many([{}] * 501)) == 501
+    for ask in ({"among": [1]}, {"context": [1]}):
+        with pytest.raises(rl.InputError, match="up to 500 requests"):
+            shop.decide_many([ask] * 501)
+    assert ASK.python({"among": [1, 2] * 5_000}).among == (1, 2)

@@ -2,8 +2,10 @@
 
 import io
 import json
+import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import polars as pl
 import pytest
@@ -182,3 +184,20 @@ def test_only_the_allowed_origin_gets_through_from_a_browser(server):
             asked = {"Origin": origin, "Access-Control-Request-Method": "POST"}
             asked["Access-Control-Request-Headers"] = "authorization"
             assert browser.options("/ofrep/v1/evaluate/flags", headers=asked).status_code == status
+
+
+def test_bodies_of_unstated_length_count_toward_overload(server):
+    url, size = server.client.base_url, LARGEST_BODY - 100
+    head = f"POST /experiments/x/decisions HTTP/1.1\r\nHost: x\r\nX-API-Key: {CLIENT}\r\n"
+    unfinished = f"{head}Transfer-Encoding: chunked\r\n\r\n{2 * size:x}\r\n" + " " * size
+    with ExitStack() as held:
+        lines = [
+            held.enter_context(socket.create_connection((url.host, url.port))) for _ in range(17)
+        ]
+        for line in lines:
+            line.sendall(unfinished.encode())
+        assert select.select(lines, [], [], 60)[0][0].recv(100).startswith(b"HTTP/1.1 503")
+    eventually(lambda: "in_flight 0.0" in server.admin.get("/metrics").text)
+    assert (
+        server.client.post("/experiments/x/decisions", content=b"{}".ljust(size)).status_code == 404
+    )

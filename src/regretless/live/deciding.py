@@ -15,6 +15,7 @@ from regretless.live.store.ledger import Ledger, keyed, spanning
 from regretless.live.store.schema import decisions, ids, offers, splits
 
 OFFER_SECONDS = 86_400
+MOST_CELLS = 5_000_000  # arms times the requests in a batch that need probabilities of their own
 
 Row = tuple[Any, ...]  # of a decision, which begins as `lookup.Logged` does
 _NUMBER, _ID, _, _UNIT, _ARM, _PROBABILITY = range(6)
@@ -127,6 +128,13 @@ class _Desk:
 
     def _checked(self, call: Sequence[Ask]) -> list[Menu] | InputError:
         """Each request's menu. Nothing changes unless the whole call is sound."""
+        if len(call) > (most := MOST_CELLS // len(self.arms)) and (
+            self.keeper.model.is_contextual or any(ask.among or ask.context for ask in call)
+        ):
+            return InputError(
+                f"With {len(self.arms):,} arms, and contexts or among, a batch holds up to "
+                f"{most:,} requests."
+            )
         menus, unit_of, width = [], dict[str, str](), self.head.width
         menu_of, usual = self.keeper.splitter.menu, self.keeper.splitter.menu(None)
         try:

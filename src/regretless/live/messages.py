@@ -93,7 +93,7 @@ def _among(given: Any) -> tuple[Arm, ...] | None:
     arms = checks.listed("it", given, MOST_LIVE_ARMS + 1)
     if not 1 <= len(arms) <= MOST_LIVE_ARMS or not all(isinstance(x, Arm | Real) for x in arms):
         raise InputError(f"it is a list of 1 to {MOST_LIVE_ARMS:,} arms")
-    return tuple(arms)
+    return tuple(dict.fromkeys(arms))  # Menus are kept by this, so repeats would take memory.
 
 
 Key = Annotated[

@@ -7,6 +7,7 @@ import hmac
 import logging
 import re
 import time
+from collections.abc import Callable
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -21,6 +22,7 @@ _ALWAYS_ANSWERED = ("/health", "/metrics")
 _MOST_BYTES = 16 * LARGEST_BODY  # in all the bodies that are held at once
 _UPLOAD_SECONDS = 30
 _TOO_LARGE = f"A body may have {LARGEST_BODY:,} bytes. Send smaller batches."
+_OVERLOADED = "The server is overloaded. Try again shortly."
 _log = logging.getLogger("regretless.serve")
 
 
@@ -43,13 +45,20 @@ class Guard:
             status = status or message["status"]
             await send(message)
 
+        def hold(size: int) -> None:
+            """Make room for more of a body that did not state its length."""
+            nonlocal held
+            if held is not None and size > held:
+                self._reserve(size, held)
+                held = size
+
         try:
             path, headers = scope["path"], dict(scope["headers"])
             if path != "/health":
                 self._authorize(scope, headers)
             if path not in _ALWAYS_ANSWERED:
                 held = self._admit(headers)
-            scope["body"] = await _whole_body(receive) if held else b""
+            scope["body"] = await _whole_body(receive, hold) if held else b""
             await self._app(scope, receive, watched)
         except (RefusalError, InputError, OSError) as error:
             if not status:
@@ -79,14 +88,19 @@ class Guard:
 
     def _admit(self, headers: dict[bytes, bytes]) -> int:
         """Reserve a place, and room for the body. Returns how much room."""
-        chunked = b"transfer-encoding" in headers
-        size = LARGEST_BODY // 64 if chunked else int(headers.get(b"content-length", 0))
+        size = 1 if b"transfer-encoding" in headers else int(headers.get(b"content-length", 0))
+        if self._waiting >= self._most_waiting:
+            raise RefusalError(503, _OVERLOADED)
+        self._reserve(size, 0)
+        self._waiting += 1
+        return size
+
+    def _reserve(self, size: int, held: int) -> None:
         if size > LARGEST_BODY:
             raise RefusalError(413, _TOO_LARGE)
-        if self._waiting >= self._most_waiting or self._bytes + size > _MOST_BYTES:
-            raise RefusalError(503, "The server is overloaded. Try again shortly.")
-        self._waiting, self._bytes = self._waiting + 1, self._bytes + size
-        return size
+        if self._bytes + size - held > _MOST_BYTES:
+            raise RefusalError(503, _OVERLOADED)
+        self._bytes += size - held
 
 
 def _password(credentials: bytes) -> bytes:
@@ -96,7 +110,7 @@ def _password(credentials: bytes) -> bytes:
         return b""
 
 
-async def _whole_body(receive: Receive) -> bytes:
+async def _whole_body(receive: Receive, hold: Callable[[int], None]) -> bytes:
     body = bytearray()
     try:
         async with asyncio.timeout(_UPLOAD_SECONDS):
@@ -105,8 +119,7 @@ async def _whole_body(receive: Receive) -> bytes:
                 if message["type"] != "http.request":
                     raise RefusalError(400, "The body ended early.")
                 body += message["body"]
-                if len(body) > LARGEST_BODY:
-                    raise RefusalError(413, _TOO_LARGE)
+                hold(len(body))
                 if not message.get("more_body"):
                     return bytes(body)
     except TimeoutError:
