@@ -40,6 +40,10 @@ _SETTINGS = f"""
 _SCHEMA_LOCK = 0x7265_6772_6574
 
 
+def without_secrets(url: sa.URL) -> str:
+    return str(url.difference_update_query([key for key in url.query if "password" in key]))
+
+
 class SQLite:
     """A file on a local disk, in write-ahead mode with a full sync at each commit."""
 
@@ -141,7 +145,7 @@ class PostgreSQL:
 
     def __init__(self, url: sa.URL) -> None:
         need_extra("postgres", "A PostgreSQL store", "psycopg")
-        self.name = url.difference_update_query(["password"]).render_as_string()
+        self.name = without_secrets(url)
         options = {"connect_timeout": _PATIENCE, "tcp_user_timeout": 2_000 * _PATIENCE}
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"),

@@ -1,6 +1,7 @@
 """A store: a database at a URL, brought up to date, and transactions on it."""
 
 import os
+import re
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from regretless.errors import InputError, StoreError
-from regretless.live.store.databases import PostgreSQL, SQLite
+from regretless.live.store.databases import PostgreSQL, SQLite, without_secrets
 from regretless.live.store.schema import REVISION, VERSION_TABLE, heads
 from regretless.storage.atomic import PathLike
 
@@ -93,14 +94,16 @@ if hasattr(os, "register_at_fork"):  # Neither database lets a connection cross 
 
 
 def _database(text: str, create: bool) -> SQLite | PostgreSQL:
-    if "://" not in text and not text.startswith(("sqlite:", "postgres")):
+    if not re.search(r"://|^(sqlite|postgres[\w+]*):|\b(host|dbname|password)=", text):
         return SQLite(text, create=create)
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         raise InputError(f"{_FORMS}, and this is neither.") from None
+    if "@" in (url.host or ""):
+        raise InputError("In a store's URL, write the @ of a password as %40.")
     if url.get_backend_name() in ("postgres", "postgresql"):
         return PostgreSQL(url)
     if url.get_backend_name() != "sqlite" or url.host:
-        raise InputError(f"{_FORMS}, not {url.difference_update_query(['password'])}.")
+        raise InputError(f"{_FORMS}, not {without_secrets(url)}.")
     return SQLite(url.database, create=create)
