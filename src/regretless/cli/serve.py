@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -40,3 +41,7 @@ def serve(
         origins=allow_origin or (),
         say=partial(print, file=sys.stderr, flush=True),
     )
+    # Python would wait for good for a thread whose database is frozen.
+    last_resort = threading.Timer(2, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()

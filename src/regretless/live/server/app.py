@@ -58,7 +58,8 @@ async def health(request: Request) -> Response:
 async def metrics(request: Request) -> Response:
     """For Prometheus."""
     service = request.app.service
-    text = await service.run(lambda: prometheus_client.generate_latest(service.metrics.registry))
+    registry = service.metrics.registry
+    text = await service.promptly(lambda: prometheus_client.generate_latest(registry))
     return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
 

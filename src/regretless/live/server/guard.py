@@ -23,6 +23,7 @@ _MOST_BYTES = 16 * LARGEST_BODY  # in all the bodies that are held at once
 _UPLOAD_SECONDS = 30
 _TOO_LARGE = f"A body may have {LARGEST_BODY:,} bytes. Send smaller batches."
 _OVERLOADED = "The server is overloaded. Try again shortly."
+_STOPPING = "The server is stopping. The request may have taken effect, and is safe to repeat."
 _log = logging.getLogger("regretless.serve")
 
 
@@ -63,6 +64,9 @@ class Guard:
         except (RefusalError, InputError, OSError) as error:
             if not status:
                 await refusal(error, scope)(scope, receive, watched)
+        except asyncio.CancelledError:  # by a shutdown that could wait no longer
+            if not status:
+                await refusal(RefusalError(503, _STOPPING), scope)(scope, receive, watched)
         except Exception:
             _log.exception("A request failed.")
             if not status:

@@ -64,8 +64,11 @@ class Service:
         return await anyio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=self._limiter)
 
     async def names(self) -> list[str]:
-        """The experiments' names, without waiting behind long jobs."""
-        reading = asyncio.get_running_loop().run_in_executor(self._committers, self.store.names)
+        return await self.promptly(self.store.names)
+
+    async def promptly(self, job: Callable[[], Result]) -> Result:
+        """For a short read, which must not wait behind long jobs."""
+        reading = asyncio.get_running_loop().run_in_executor(self._committers, job)
         try:
             return await asyncio.wait_for(reading, DEADLINE)
         except (StoreError, TimeoutError):
@@ -101,6 +104,7 @@ class Service:
                 if not WARMING.locked():
                     _settle([*group, *line.calls], StoreError(_UNAVAILABLE))
                     line.calls, line.queued, line.is_stuck = [], 0, True
+                    self.store.failing = True  # A frozen database raises no error of its own.
             line.is_stuck = False
             _settle(group, commit.exception() or commit.result())
         del self._lines[name]
