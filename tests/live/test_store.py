@@ -11,7 +11,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import regretless as rl
-from regretless.live.store.schema import VERSION_TABLE, metadata
+from regretless.live.store.schema import VERSION_TABLE, decisions, metadata
 from regretless.live.store.store import Store
 
 only_sqlite = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
@@ -112,3 +112,26 @@ def test_forked_workers_share_an_experiment(experiment):
     log = experiment(arms=None).log()
     assert log["order"].to_list() == list(range(1, 43))
     assert log["arm"].n_unique() > 35
+
+
+@pytest.mark.parametrize("within_the_driver", [False, True])
+def test_ctrl_c_leaves_no_lock_while_its_traceback_is_kept(experiment, within_the_driver):
+    shop, other = experiment(), experiment()
+    shop.decide_many([{}] * 3)
+    engine = shop.keeper.store.database.engine
+
+    def interrupt(cursor, statement, parameters, _):
+        cursor.execute(statement, parameters)
+        raise KeyboardInterrupt
+
+    def read_in_part():
+        with shop.keeper.turn() as ledger:
+            if within_the_driver:
+                sa.event.listen(engine, "do_execute", interrupt, once=True)
+            rows = ledger.connection.execute(sa.select(decisions))
+            raise KeyboardInterrupt(rows)
+
+    with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps it
+        read_in_part()
+    other.decide(), shop.decide()
+    assert (shop.status().decisions, kept.type) == (5, KeyboardInterrupt)

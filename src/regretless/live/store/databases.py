@@ -51,7 +51,8 @@ class SQLite:
         if not path or path == ":memory:":
             raise InputError("A store in memory would lose everything. Give sqlite:///FILE.")
         self.path = check_destination(Path(path).expanduser())
-        self.name, self._writer = str(self.path), threading.Lock()
+        # Reentrant, so that a thread can go on if Ctrl-C came between taking it and letting go.
+        self.name, self._writer = str(self.path), threading.RLock()
         if not self.path.exists():
             if not create:
                 raise InputError(f"There is no store {path}.")
@@ -60,6 +61,7 @@ class SQLite:
         self.engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.QueuePool, **_POOL
         )
+        sa.event.listen(self.engine, "close", _let_go)
 
     @contextmanager
     def begin(self, *, write: bool, schema: bool = False) -> Iterator[sa.Connection]:
@@ -120,6 +122,12 @@ class SQLite:
         connection.invalidate()
         self.engine.dispose()
         raise StoreError("its file was moved or deleted")
+
+
+def _let_go(connection: sqlite3.Connection, _: object) -> None:
+    """Closing alone keeps the lock while a cursor lives on, as in the traceback of a Ctrl-C."""
+    with suppress(sqlite3.Error):
+        connection.rollback()
 
 
 def _write_ahead(connection: sqlite3.Connection) -> None:

@@ -42,7 +42,11 @@ class Store:
         With `schema`, no other such transaction runs meanwhile.
         """
         with self._using(), self.database.begin(write=write, schema=schema) as connection:
-            yield connection
+            try:
+                yield connection
+            except KeyboardInterrupt:
+                connection.invalidate()  # It may be in the middle of a statement.
+                raise
 
     def scrub(self) -> None:
         """Overwrite what was deleted, as far as the database lets us."""
