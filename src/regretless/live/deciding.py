@@ -32,7 +32,6 @@ class Draw(NamedTuple):
 
 
 _OFFERS = sa.select(offers).where(keyed(offers.c.unit))
-_SPLIT = sa.select(splits).where(keyed(splits.c.number))
 _WITHDRAW = offers.delete().where(keyed(offers.c.unit))
 _EXPIRE = offers.delete().where(spanning(offers.c.split), offers.c.time < sa.bindparam("before"))
 
@@ -196,7 +195,7 @@ class _Desk:
         if len(menu.keepable) == len(self.arms):
             return offer
         if (key := (offer.split, menu)) not in self.narrowed:
-            (row,) = self.ledger.matching(_SPLIT, [offer.split])
+            (row,) = lookup.splits_of(self.ledger, [offer.split])
             self.narrowed[key] = Split.narrowed(row, menu.keepable)
         if (split := self.narrowed[key]) is None:
             return offer

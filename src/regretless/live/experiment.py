@@ -12,7 +12,7 @@ from regretless.limits import MOST_LIVE_ARMS
 from regretless.live import deciding, rewarding, upkeep
 from regretless.live.keeper import Keeper, plan_in
 from regretless.live.messages import ASK, ASKS, REPORT, REPORTS, Decision, Prefetch, Receipt
-from regretless.live.plan import Arm, Change, Keep, RewardMode, as_read, check_name
+from regretless.live.plan import Arm, Change, Keep, RewardMode, check_name
 from regretless.live.store.store import DEFAULT, Store
 from regretless.reports.formatting import Display, Displayed
 from regretless.storage.atomic import PathLike, replacing
@@ -199,6 +199,8 @@ class Experiment(Displayed):
 
     def stop(self, winner: Arm | None = None) -> Arm:
         """Give everyone one arm: this one, or else the winner of `analyze`. Returns it."""
+        from regretless.live.exporting import as_read
+
         if winner is None:
             analysis = self.analyze()
             if analysis.winner is None:

@@ -1,7 +1,7 @@
 """The log as frames and files, read a stretch at a time so that memory does not grow with it."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,14 @@ from pydantic_core import from_json, to_json
 
 from regretless.errors import InputError
 from regretless.limits import MOST_FEATURES
-from regretless.live import lessons
+from regretless.live import lessons, lookup
 from regretless.live.keeper import Keeper, plan_in
-from regretless.live.plan import as_read
-from regretless.live.store.ledger import Ledger, keyed, spanning
+from regretless.live.plan import Arm
+from regretless.live.store.ledger import Ledger, spanning
 from regretless.live.store.schema import decisions, rewards, splits
 from regretless.storage.atomic import PathLike, check_destination, replacing
-from regretless.tables.export import write_csv
+from regretless.tables.export import unguarded, write_csv
+from regretless.tables.table import as_text
 
 MOST_PROBABILITY_COLUMNS = 100
 _MOST_CELLS = 2_000_000  # rows times arms, read at once
@@ -26,7 +27,6 @@ _KINDS: dict[type, Any] = {int: pl.Int64, float: pl.Float64, str: pl.String, boo
 
 _DECISIONS = sa.select(decisions).where(spanning(decisions.c.number)).order_by(decisions.c.number)
 _BARE = _DECISIONS.with_only_columns(*(c for c in decisions.c if c.name not in ("id", "context")))
-_SPLITS = sa.select(splits).where(keyed(splits.c.number))
 _EARNED = sa.select(rewards.c.decision, rewards.c.reward, rewards.c.status).where(
     spanning(rewards.c.decision)
 )
@@ -45,6 +45,11 @@ _TIMESTAMP = (pl.col("time") * 1e6).round().cast(pl.Datetime("us", "UTC")).alias
 def frame_of(statement: sa.Select[*tuple[Any, ...]], rows: Any) -> pl.DataFrame:
     schema = {each.name: _KINDS[each.type.python_type] for each in statement.selected_columns}
     return pl.DataFrame(list(zip(*rows, strict=True)) or None, schema, orient="col")
+
+
+def as_read(arms: Iterable[Arm]) -> list[str]:
+    """The names under which `analyze` knows these arms, since it tidies what it reads."""
+    return unguarded(as_text(pl.Series([*map(str, arms)]))).to_list()
 
 
 class Log:
@@ -112,7 +117,7 @@ class Log:
 
     def _of_splits(self, ledger: Ledger, numbers: pl.Series) -> pl.DataFrame:
         """For each row, the holdout's share, the arms on offer and every arm's probability."""
-        found = sorted(ledger.matching(_SPLITS, numbers.unique().to_list()))
+        found = sorted(lookup.splits_of(ledger, numbers.unique().to_list()))
         offered = [np.frombuffer(row.arms, "<i4") for row in found]
         columns = [pl.Series("holdout_share", [row.holdout for row in found], pl.Float64)]
         if self._lists_offers:

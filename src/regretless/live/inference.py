@@ -7,7 +7,8 @@ import polars as pl
 from regretless.analysis.analyzer import analyze
 from regretless.analysis.effects import Analysis
 from regretless.errors import InputError
-from regretless.live.plan import Arm, Plan, as_read
+from regretless.live.exporting import as_read
+from regretless.live.plan import Arm, Plan
 
 
 def effects(name: str, plan: Plan, log: pl.DataFrame, control: Arm | None = None) -> Analysis:

@@ -1,15 +1,15 @@
-"""Finding logged decisions by their ids and their units."""
+"""Finding logged decisions by their ids and their units, and the splits that they name."""
 
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from regretless.live.store.ledger import Ledger, keyed
-from regretless.live.store.schema import decisions, ids
+from regretless.live.store.schema import decisions, ids, splits
 
 _MADE_UP = re.compile(r"([1-9]\d{0,11})-[0-9a-f]{16}", re.ASCII)
 
@@ -29,6 +29,7 @@ _LOGGED = sa.select(*(decisions.c[name] for name in Logged._fields))
 _BY_NUMBER = _LOGGED.where(keyed(decisions.c.number))
 _BY_UNIT = _LOGGED.where(keyed(decisions.c.unit))
 _NUMBERS = sa.select(ids).where(keyed(ids.c.id))
+_SPLITS = sa.select(splits).where(keyed(splits.c.number))
 
 
 def new_tokens(count: int) -> Iterator[str]:
@@ -56,3 +57,7 @@ def by_unit(ledger: Ledger, units: Collection[str]) -> dict[str, list[Logged]]:
     for row in sorted(map(Logged._make, ledger.matching(_BY_UNIT, units))):
         found[row.unit or ""].append(row)
     return dict(found)
+
+
+def splits_of(ledger: Ledger, numbers: Collection[int]) -> Sequence[Any]:
+    return ledger.matching(_SPLITS, numbers)

@@ -1,12 +1,13 @@
 """An experiment's settings, and the changes that they allow."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
+from unicodedata import normalize
 
 import numpy as np
-import polars as pl
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from regretless.bandits import checks
@@ -25,14 +26,13 @@ from regretless.limits import (
 )
 from regretless.reports.formatting import printable
 from regretless.settings import Settings
-from regretless.tables.export import unguarded
 from regretless.tables.naming import loosely, position_of
-from regretless.tables.table import as_text
 
 Arm = str | bool | int | float
 RewardMode = Literal["conversions", "outcomes"]
 Keep = Literal["first", "sum"]
 RESERVED_SHARE = 0.05  # spread over the arms on offer, unless `min_share` is given
+_UNSEEN = re.compile(r"[\u200b\ufeff]")
 _HOW_REPORTED = (
     "Say how rewards are reported. With reward_mode 'conversions' only successes arrive, and "
     "silence for wait_seconds means 0. With 'outcomes' every result is reported, zeros too."
@@ -47,11 +47,6 @@ def check_name(name: object, what: str = "An experiment's name") -> str:
             f"not {name!r:.80}."
         )
     return name
-
-
-def as_read(arms: Iterable[Arm]) -> list[str]:
-    """The names under which `analyze` knows these arms, since it tidies what it reads."""
-    return unguarded(as_text(pl.Series([*map(str, arms)]))).to_list()
 
 
 def _label(arm: Any) -> Any:
@@ -117,7 +112,7 @@ class Terms(_Adjustable):
     @classmethod
     def _are_distinct(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
         checks.distinct_arms(arms)
-        spelled = [*map(loosely, as_read(arms))]
+        spelled = [loosely(_UNSEEN.sub("", normalize("NFC", str(arm)))) for arm in arms]
         uses = Counter(spelled)
         if alike := [arm for arm, name in zip(arms, spelled, strict=True) if uses[name] > 1]:
             raise ValueError(f"{listing(alike)} could not be told apart in an exported file")

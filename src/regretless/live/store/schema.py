@@ -35,7 +35,7 @@ def _table(name: str, key: tuple[str, Any], *optional: str, **kinds: Any) -> Tab
     return Table(f"regretless_{name}", metadata, first, *columns, sqlite_with_rowid=rowid)
 
 
-# One small row for each experiment, which every write locks first. `store.Head` explains it.
+# One small row for each experiment, which every write locks first. `ledger.Head` explains it.
 heads = _table(
     "heads",
     ("name", _KEY),
