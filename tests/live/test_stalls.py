@@ -1,15 +1,18 @@
 """The server while a job or its store stands still, in this process so that either can be held."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import threading
+import weakref
 
 import httpx
 import pytest
 
 from regretless.live.server.app import App
 from regretless.live.server.keys import Keys
+from tests.live.servers import eventually
 
 
 @pytest.fixture
@@ -66,3 +69,14 @@ def test_the_command_ends_though_a_thread_never_does():
         "command.serve()"
     )
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+def test_a_deleted_experiment_leaves_the_servers_memory(held):
+    async def check(client, _):
+        await client.get("/experiments/shop")
+        service = client._transport.app.service
+        model = weakref.ref(service.experiment("shop").keeper.model)
+        await client.delete("/experiments/shop")
+        await asyncio.to_thread(eventually, lambda: (gc.collect(), model() is None)[1])
+
+    held("upkeep.rebuild", check)

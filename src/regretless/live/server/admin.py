@@ -86,6 +86,7 @@ async def delete(request: Request) -> Response:
 
     def job(experiment: Experiment) -> dict[str, str]:
         experiment.delete()
+        request.app.service.forget(experiment.name)
         return {"deleted": experiment.name}
 
     return await _on(request, job)

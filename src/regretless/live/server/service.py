@@ -53,11 +53,14 @@ class Service:
 
     def experiment(self, name: str) -> Experiment:
         """This one blocks."""
-        if name not in self._experiments:
+        if (opened := self._experiments.get(name)) is None:
             opened = Experiment(name, store=self.store)
             opened.keeper.is_hurried = True
-            self._experiments.setdefault(name, opened)
-        return self._experiments[name]
+        return self._experiments.setdefault(name, opened)
+
+    def forget(self, name: str) -> None:
+        """Let go of what a deleted experiment had learned."""
+        self._experiments.pop(name, None)
 
     async def run(self, job: Callable[[], Result]) -> Result:
         """For all but decisions and rewards. A shutdown may cut it off, which a commit survives."""
@@ -113,7 +116,7 @@ class Service:
         try:
             answers = self.experiment(name).keeper.work(calls)
         except NotFoundError:
-            self._experiments.pop(name, None)
+            self.forget(name)
             # What these errors go on to say is for admins: other names, the database's address.
             raise NotFoundError(f"There is no experiment {name!r}.") from None
         except StoreError as error:
