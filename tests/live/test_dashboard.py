@@ -90,3 +90,11 @@ def test_an_arm_wins_only_if_it_is_shown_to_beat_all_others(experiment, rates, s
     shop = experiment("shop", list("abc"), "uniform")
     visit(shop, dict(zip("abc", rates, strict=True)), 1, 900)
     assert Overview.of(shop.keeper).verdict.startswith(start)
+
+
+def test_rewards_too_small_to_square_leave_a_page(experiment, tmp_path):
+    shop = experiment("shop", ["a", "b"], "uniform")
+    made = enumerate(shop.decide_many([{}] * 100))
+    shop.reward_many({"id": each.id, "reward": at % 3 * 1e-300} for at, each in made)
+    shop.report(tmp_path / "shop.html")
+    assert "No winner yet." in (tmp_path / "shop.html").read_text()

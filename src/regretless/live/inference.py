@@ -8,6 +8,7 @@ from regretless.analysis.analyzer import analyze
 from regretless.analysis.effects import Analysis
 from regretless.errors import InputError
 from regretless.live.exporting import as_read
+from regretless.live.model import LEAST_REWARD
 from regretless.live.plan import Arm, Plan
 
 
@@ -43,7 +44,7 @@ def _first_decisions(name: str, log: pl.DataFrame) -> pl.DataFrame:
     rows = log.filter(~pl.col("reassigned"))
     if rows["pending"].all():
         raise InputError(f"No decision of {name!r} has a final reward yet.")
-    return rows
+    return rows.with_columns(pl.col("reward") * (pl.col("reward").abs() >= LEAST_REWARD))
 
 
 def _named(analysis: Analysis, name: str) -> Analysis:

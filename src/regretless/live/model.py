@@ -22,7 +22,7 @@ from regretless.tables.contexts import Contexts, read_contexts
 
 _PRIORS = frozenset(["alpha", "beta", "prior_mean", "prior_sd"])
 _MOST_CELLS = 100_000  # rows times arms, scored at once
-_LEAST_REWARD = 1 / LARGEST_REWARD  # Smaller ones are learned as 0, since their squares would be.
+LEAST_REWARD = 1 / LARGEST_REWARD  # Smaller ones count as 0, since their powers would.
 _log = logging.getLogger("regretless.live")
 
 
@@ -72,7 +72,7 @@ class Model:
             self.bandit.learn_many([], [], read_contexts([{contexts.names[0]: 0}], ())[:0])
         else:
             contexts = None
-        labels, rewards = self.bandit.arms, np.where(np.abs(rewards) < _LEAST_REWARD, 0, rewards)
+        labels, rewards = self.bandit.arms, np.where(np.abs(rewards) < LEAST_REWARD, 0, rewards)
         self.bandit.learn_many([labels[arm] for arm in arms.tolist()], rewards, contexts)
 
     def shares(
