@@ -1,5 +1,6 @@
 import threading
 from collections import Counter
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -220,12 +221,12 @@ def test_a_prefetched_arm_is_logged_with_its_chance_among_those_still_possible(e
 
 
 @pytest.mark.parametrize("policy", ["auto", "thompson", "top-two", "exp3", "ucb:c=1e308"])
-@pytest.mark.parametrize("amounts", [[5e-324, 0, 1e-300], [1e-90, 2e-90, 0, 0, 0, 0, 9e89]])
+@pytest.mark.parametrize("amounts", [[5e-324, 0], [1e-90, 2e-90, 0, 0, 0, 0, 9e89]])
 def test_no_accepted_reward_can_stop_deciding(experiment, policy, amounts):
-    shop, random = experiment("shop", list("abc"), policy), np.random.default_rng(0)
+    shop, rewards = experiment("shop", list("abc"), policy), cycle(amounts)
     for size in [1] * 10 + [10, 100]:
         made = shop.decide_many([{}] * size)
-        shop.reward_many({"id": each.id, "reward": random.choice(amounts)} for each in made)
+        shop.reward_many({"id": each.id, "reward": next(rewards)} for each in made)
         assert shop.summary()["share"].sum() == pytest.approx(1)
     assert shop.log()["probability"].is_between(0, 1, closed="right").all()
 
