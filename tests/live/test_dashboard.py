@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import regretless as rl
+from regretless.live.overview import Overview
 from tests.live.servers import ADMIN, eventually
 from tests.live.visitors import visit
 
@@ -75,3 +76,25 @@ def test_a_report_of_any_size(experiment, tmp_path, arms, decisions):
     page = (tmp_path / "shop.html").read_text()
     assert ("No winner yet." in page, "Traffic over time" in page) == (True, decisions > 0)
     assert f"Decisions: {decisions}," in shop._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("rates", "start"),
+    [
+        ([0.1, 0.9, 0.8], "“b” leads."),
+        ([0.5, 0.9, 0.1], "“b” wins."),
+        ([0.9, 0.1, 0.1], "“a” wins."),
+    ],
+)
+def test_an_arm_wins_only_if_it_is_shown_to_beat_all_others(experiment, rates, start):
+    shop = experiment("shop", list("abc"), "uniform")
+    visit(shop, dict(zip("abc", rates, strict=True)), 1, 900)
+    assert Overview.of(shop.keeper).verdict.startswith(start)
+
+
+def test_rewards_too_small_to_square_leave_a_page(experiment, tmp_path):
+    shop = experiment("shop", ["a", "b"], "uniform")
+    made = enumerate(shop.decide_many([{}] * 100))
+    shop.reward_many({"id": each.id, "reward": at % 3 * 1e-300} for at, each in made)
+    shop.report(tmp_path / "shop.html")
+    assert "No winner yet." in (tmp_path / "shop.html").read_text()

@@ -1,5 +1,6 @@
 import threading
 from collections import Counter
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -7,7 +8,9 @@ import pytest
 from scipy import stats
 
 import regretless as rl
+from regretless.analysis.players import Player
 from regretless.bandits.policies.registry import POLICIES
+from regretless.live.messages import ASK
 from tests.live.visitors import assert_agrees_with_log, visit
 
 
@@ -198,3 +201,47 @@ def test_threads_and_other_openers_race_to_one_answer(experiment):
     assert [made for made, _ in answers] == [answers[0][0]] * 4
     assert np.sum([repeats for _, repeats in answers], axis=0).tolist() == [3] * 40
     assert shops[0].summary()["count"].sum() == 40
+
+
+@pytest.mark.parametrize("way", ["among", "retire", "stop"])
+def test_a_prefetched_arm_is_logged_with_its_chance_among_those_still_possible(experiment, way):
+    shop, among = experiment("shop", list("abc"), "uniform", holdout=0.5), None
+    promised = [shop.prefetch(unit).arm for unit in range(30)]
+    shares = (0.5, 0.5, 0)
+    if way == "among":
+        among = ["a", "b"]
+    elif way == "retire":
+        shop.retire_arm("c")
+    else:
+        shares = (1, 0, 0)
+        shop.stop("a")
+    shown = shop.decide_many({"unit": unit, "among": among} for unit in range(30))
+    assert {each.arm for each, arm in zip(shown, promised, strict=True) if arm == "a"} == {"a"}
+    assert shop.log().select("^probability.*$").unique().rows() == [(shares[0], *shares)]
+
+
+@pytest.mark.parametrize("policy", ["auto", "thompson", "top-two", "exp3", "ucb:c=1e308"])
+@pytest.mark.parametrize("amounts", [[5e-324, 0], [1e-90, 2e-90, 0, 0, 0, 0, 9e89]])
+def test_no_accepted_reward_can_stop_deciding(experiment, policy, amounts):
+    shop, rewards = experiment("shop", list("abc"), policy), cycle(amounts)
+    for size in [1] * 10 + [10, 100]:
+        made = shop.decide_many([{}] * size)
+        shop.reward_many({"id": each.id, "reward": next(rewards)} for each in made)
+        assert shop.summary()["share"].sum() == pytest.approx(1)
+    assert shop.log()["probability"].is_between(0, 1, closed="right").all()
+
+
+def test_a_policy_that_fails_gives_way_to_an_even_split(experiment, monkeypatch, caplog):
+    shop = experiment("shop", list("abc"), "fixed:arm=a")
+    monkeypatch.setattr(Player, "shares", lambda *_: np.full((1, 3), np.nan))
+    assert shop.decide(among=["a", "b"]).probability == 0.5
+    assert "the split is even" in caplog.text
+
+
+def test_a_batch_cannot_take_all_memory(experiment):
+    shop = experiment("shop", range(10_000), "uniform")
+    assert len(shop.decide_many([{}] * 501)) == 501
+    for ask in ({"among": [1]}, {"context": [1]}):
+        with pytest.raises(rl.InputError, match="up to 500 requests"):
+            shop.decide_many([ask] * 501)
+    assert ASK.python({"among": [1, 2] * 5_000}).among == (1, 2)

@@ -39,6 +39,7 @@ def rows_in_tables(shop):
         ({"holdout": 1}, "less than 1"),
         ({"arms": ["a", "a"]}, "twice"),
         ({"arms": ["a", "A"]}, "told apart"),
+        ({"arms": ["é", "e\u0301"]}, "told apart"),
         ({"arms": ["a", " "]}, "an arm is"),
         ({"arms": [("a", 1)]}, "an arm is"),
         ({"arms": range(10_001)}, "at most 10000"),
@@ -228,3 +229,11 @@ def test_deleting_leaves_only_the_other_experiments(experiment):
     assert experiment(arms=["x", "y"]).log().height == 0
     assert shop.decide().arm in "xy"
     assert shop.log().select(pl.col("order")).item() == 1
+
+
+def test_pruning_breaks_no_promise_of_a_prefetch(experiment, wait):
+    shop = experiment(arms=range(50))
+    promised = [shop.prefetch(unit).arm for unit in range(5)]
+    wait(7_200)
+    shop.prune(datetime.now(UTC) + timedelta(hours=1))
+    assert [shop.decide(unit=unit).arm for unit in range(5)] == promised

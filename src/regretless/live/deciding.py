@@ -15,6 +15,7 @@ from regretless.live.store.ledger import Ledger, keyed, spanning
 from regretless.live.store.schema import decisions, ids, offers, splits
 
 OFFER_SECONDS = 86_400
+MOST_CELLS = 5_000_000  # arms times the requests in a batch that need probabilities of their own
 
 Row = tuple[Any, ...]  # of a decision, which begins as `lookup.Logged` does
 _NUMBER, _ID, _, _UNIT, _ARM, _PROBABILITY = range(6)
@@ -69,6 +70,7 @@ class _Desk:
         self.offers = {unit: Draw(*draw) for unit, made, *draw in reserved if made >= since}
         self.tokens = lookup.new_tokens(len(asks))
         self.unit_of: dict[str, Any] = {key: row[_UNIT] for key, row in self.by_id.items()}
+        self.narrowed: dict[tuple[int, Menu], Split | None] = {}
         self.withdrawn: list[str] = []
         self.new_decisions: list[Row] = []
         self.new_ids: list[Row] = []
@@ -98,7 +100,7 @@ class _Desk:
             row = unit and self._kept(unit, menu)
             if not row:
                 offer = self._offer(unit, menu) if unit in self.offers else None
-                draw = offer or self._draw(ask, menu, split)
+                draw = self._honored(offer, menu) if offer else self._draw(ask, menu, split)
                 head.decisions = count = head.decisions + 1
                 key, reassigned = own_id or f"{count}-{next(self.tokens)}", unit in self.by_unit
                 row = (head.base + count, key, head.clock, unit, *draw, reassigned)
@@ -125,6 +127,13 @@ class _Desk:
 
     def _checked(self, call: Sequence[Ask]) -> list[Menu] | InputError:
         """Each request's menu. Nothing changes unless the whole call is sound."""
+        if len(call) > (most := MOST_CELLS // len(self.arms)) and (
+            self.keeper.model.is_contextual or any(ask.among or ask.context for ask in call)
+        ):
+            return InputError(
+                f"With {len(self.arms):,} arms, and contexts or among, a batch holds up to "
+                f"{most:,} requests."
+            )
         menus, unit_of, width = [], dict[str, str](), self.head.width
         menu_of, usual = self.keeper.splitter.menu, self.keeper.splitter.menu(None)
         try:
@@ -178,18 +187,38 @@ class _Desk:
         offer = self.offers.get(unit)
         return offer if offer and offer.arm in menu.keepable else None
 
+    def _honored(self, offer: Draw, menu: Menu) -> Draw:
+        """Offers of arms that are no longer possible are drawn anew, and never reach the log.
+
+        So the others must be logged with the probability that they have among themselves.
+        """
+        if len(menu.keepable) == len(self.arms):
+            return offer
+        if (key := (offer.split, menu)) not in self.narrowed:
+            (row,) = lookup.splits_of(self.ledger, [offer.split])
+            self.narrowed[key] = Split.narrowed(row, menu.keepable)
+        if (split := self.narrowed[key]) is None:
+            return offer
+        if not split.number:
+            self._store(split)
+        share = split.shares[split.arms.index(offer.arm)]
+        return offer._replace(probability=share, split=split.number)
+
     def _draw(self, ask: Ask, menu: Menu, split: Split | None) -> Row:
         assert split is not None
-        head = self.head
         held_out = split.holdout > 0 and next(self.uniforms) < split.holdout
         split = menu.even if held_out else split
-        if split.stored_at < head.clock - REUSE_SECONDS:
-            head.splits += 1
-            split.number, split.stored_at = head.base + head.splits, head.clock
-            self.new_splits.append(split.row())
+        if split.stored_at < self.head.clock - REUSE_SECONDS:
+            self._store(split)
         at = bisect(split.edges, next(self.uniforms))
         text = ask.context and ask.context.text
         return split.arms[at], split.shares[at], split.number, text, held_out
+
+    def _store(self, split: Split) -> None:
+        head = self.head
+        head.splits += 1
+        split.number, split.stored_at = head.base + head.splits, head.clock
+        self.new_splits.append(split.row())
 
     def _write(self) -> None:
         ledger = self.ledger

@@ -10,7 +10,7 @@ from regretless.bandits.state import Goal
 from regretless.errors import ConflictError, InputError
 from regretless.limits import MOST_LIVE_ARMS
 from regretless.live import deciding, rewarding, upkeep
-from regretless.live.keeper import Keeper
+from regretless.live.keeper import Keeper, plan_in
 from regretless.live.messages import ASK, ASKS, REPORT, REPORTS, Decision, Prefetch, Receipt
 from regretless.live.plan import Arm, Change, Keep, RewardMode, check_name
 from regretless.live.store.store import DEFAULT, Store
@@ -199,11 +199,15 @@ class Experiment(Displayed):
 
     def stop(self, winner: Arm | None = None) -> Arm:
         """Give everyone one arm: this one, or else the winner of `analyze`. Returns it."""
+        from regretless.live.exporting import as_read
+
         if winner is None:
             analysis = self.analyze()
             if analysis.winner is None:
                 raise ConflictError(f"There is no winner yet, so name an arm. {analysis.verdict}")
-            winner = str(analysis.winner)
+            with self.keeper.reading() as ledger:
+                arms = plan_in(ledger).arms
+            winner = arms[as_read(arms).index(str(analysis.winner))]
         self.change(winner=winner)
         return self.keeper.plan.arms[self.keeper.plan.position(winner)]
 

@@ -7,16 +7,21 @@ import polars as pl
 from regretless.analysis.analyzer import analyze
 from regretless.analysis.effects import Analysis
 from regretless.errors import InputError
+from regretless.live.exporting import as_read
+from regretless.live.model import LEAST_REWARD
 from regretless.live.plan import Arm, Plan
 
 
 def effects(name: str, plan: Plan, log: pl.DataFrame, control: Arm | None = None) -> Analysis:
     """Each arm against the control, by the confidence sequence."""
-    control = plan.baseline if control is None else plan.arms[plan.position(control)]
+    control = as_read(plan.arms)[plan.position(plan.baseline if control is None else control)]
     rows = _first_decisions(name, log).select(
         "order", "arm", "probability", "reward", "pending", pl.col(r"^(among|probability_.*)$")
     )
-    return _named(analyze(rows, control=control, goal=plan.goal, match_case=True), name)
+    found = analyze(
+        rows, control=control, goal=plan.goal, probability="probability", match_case=True
+    )
+    return _named(found, name)
 
 
 def gain(name: str, plan: Plan, log: pl.DataFrame) -> Analysis:
@@ -39,7 +44,7 @@ def _first_decisions(name: str, log: pl.DataFrame) -> pl.DataFrame:
     rows = log.filter(~pl.col("reassigned"))
     if rows["pending"].all():
         raise InputError(f"No decision of {name!r} has a final reward yet.")
-    return rows
+    return rows.with_columns(pl.col("reward") * (pl.col("reward").abs() >= LEAST_REWARD))
 
 
 def _named(analysis: Analysis, name: str) -> Analysis:

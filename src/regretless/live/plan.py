@@ -1,9 +1,11 @@
 """An experiment's settings, and the changes that they allow."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
+from unicodedata import normalize
 
 import numpy as np
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
@@ -30,6 +32,7 @@ Arm = str | bool | int | float
 RewardMode = Literal["conversions", "outcomes"]
 Keep = Literal["first", "sum"]
 RESERVED_SHARE = 0.05  # spread over the arms on offer, unless `min_share` is given
+_UNSEEN = re.compile(r"[\u200b\ufeff]")
 _HOW_REPORTED = (
     "Say how rewards are reported. With reward_mode 'conversions' only successes arrive, and "
     "silence for wait_seconds means 0. With 'outcomes' every result is reported, zeros too."
@@ -109,8 +112,9 @@ class Terms(_Adjustable):
     @classmethod
     def _are_distinct(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
         checks.distinct_arms(arms)
-        spellings = Counter(map(loosely, arms))
-        if alike := [arm for arm in arms if spellings[loosely(arm)] > 1]:
+        spelled = [loosely(_UNSEEN.sub("", normalize("NFC", str(arm)))) for arm in arms]
+        uses = Counter(spelled)
+        if alike := [arm for arm, name in zip(arms, spelled, strict=True) if uses[name] > 1]:
             raise ValueError(f"{listing(alike)} could not be told apart in an exported file")
         return arms
 

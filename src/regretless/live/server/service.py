@@ -53,19 +53,25 @@ class Service:
 
     def experiment(self, name: str) -> Experiment:
         """This one blocks."""
-        if name not in self._experiments:
+        if (opened := self._experiments.get(name)) is None:
             opened = Experiment(name, store=self.store)
             opened.keeper.is_hurried = True
-            self._experiments.setdefault(name, opened)
-        return self._experiments[name]
+        return self._experiments.setdefault(name, opened)
+
+    def forget(self, name: str) -> None:
+        """Let go of what a deleted experiment had learned."""
+        self._experiments.pop(name, None)
 
     async def run(self, job: Callable[[], Result]) -> Result:
         """For all but decisions and rewards. A shutdown may cut it off, which a commit survives."""
         return await anyio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=self._limiter)
 
     async def names(self) -> list[str]:
-        """The experiments' names, without waiting behind long jobs."""
-        reading = asyncio.get_running_loop().run_in_executor(self._committers, self.store.names)
+        return await self.promptly(self.store.names)
+
+    async def promptly(self, job: Callable[[], Result]) -> Result:
+        """For a short read, which must not wait behind long jobs."""
+        reading = asyncio.get_running_loop().run_in_executor(self._committers, job)
         try:
             return await asyncio.wait_for(reading, DEADLINE)
         except (StoreError, TimeoutError):
@@ -101,6 +107,7 @@ class Service:
                 if not WARMING.locked():
                     _settle([*group, *line.calls], StoreError(_UNAVAILABLE))
                     line.calls, line.queued, line.is_stuck = [], 0, True
+                    self.store.failing = True  # A frozen database raises no error of its own.
             line.is_stuck = False
             _settle(group, commit.exception() or commit.result())
         del self._lines[name]
@@ -109,7 +116,7 @@ class Service:
         try:
             answers = self.experiment(name).keeper.work(calls)
         except NotFoundError:
-            self._experiments.pop(name, None)
+            self.forget(name)
             # What these errors go on to say is for admins: other names, the database's address.
             raise NotFoundError(f"There is no experiment {name!r}.") from None
         except StoreError as error:

@@ -40,6 +40,10 @@ _SETTINGS = f"""
 _SCHEMA_LOCK = 0x7265_6772_6574
 
 
+def without_secrets(url: sa.URL) -> str:
+    return str(url.difference_update_query([key for key in url.query if "password" in key]))
+
+
 class SQLite:
     """A file on a local disk, in write-ahead mode with a full sync at each commit."""
 
@@ -47,7 +51,8 @@ class SQLite:
         if not path or path == ":memory:":
             raise InputError("A store in memory would lose everything. Give sqlite:///FILE.")
         self.path = check_destination(Path(path).expanduser())
-        self.name, self._writer = str(self.path), threading.Lock()
+        # Reentrant, so that a thread can go on if Ctrl-C came between taking it and letting go.
+        self.name, self._writer = str(self.path), threading.RLock()
         if not self.path.exists():
             if not create:
                 raise InputError(f"There is no store {path}.")
@@ -56,6 +61,7 @@ class SQLite:
         self.engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.QueuePool, **_POOL
         )
+        sa.event.listen(self.engine, "close", _let_go)
 
     @contextmanager
     def begin(self, *, write: bool, schema: bool = False) -> Iterator[sa.Connection]:
@@ -118,6 +124,12 @@ class SQLite:
         raise StoreError("its file was moved or deleted")
 
 
+def _let_go(connection: sqlite3.Connection, _: object) -> None:
+    """Closing alone keeps the lock while a cursor lives on, as in the traceback of a Ctrl-C."""
+    with suppress(sqlite3.Error):
+        connection.rollback()
+
+
 def _write_ahead(connection: sqlite3.Connection) -> None:
     # Of two processes that switch a new file's mode at once, one is refused without waiting.
     for tries_left in reversed(range(100)):
@@ -141,7 +153,7 @@ class PostgreSQL:
 
     def __init__(self, url: sa.URL) -> None:
         need_extra("postgres", "A PostgreSQL store", "psycopg")
-        self.name = url.difference_update_query(["password"]).render_as_string()
+        self.name = without_secrets(url)
         options = {"connect_timeout": _PATIENCE, "tcp_user_timeout": 2_000 * _PATIENCE}
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"),
