@@ -162,3 +162,26 @@ def test_contexts_may_be_columns_a_struct_or_json_text(write, tmp_path):
     assert numbers(write(text)) == expected
     with pytest.raises(rl.InputError, match=r"row 3, column 'context': .* one JSON object"):
         numbers(write(text.replace("40.0,", "40.0", 1)))
+
+
+@pytest.mark.parametrize("typed", ["-10%", "'-10%"])
+def test_an_arm_that_was_guarded_from_spreadsheets_is_found_under_either_spelling(write, typed):
+    log = pl.read_csv(write(CLEAN.replace("Red", "'-10%")))
+    assert rl.allocate(log, where={"arm": typed}).shares == {"-10%": 1}
+    features = pl.DataFrame({"size": [1, 2], "arm": [typed, "blue"]})
+    assert numbers(log, arm_features=features)[0]["rows"] == 60
+    offered = log.with_columns(among=pl.lit(json.dumps([typed, "blue"])))
+    assert numbers(offered, "uniform") == numbers(log, "uniform")
+
+
+@pytest.mark.parametrize("lists", [0, 30])
+def test_a_column_among_with_blanks_is_left_out(write, lists):
+    cells = pl.Series(['["Red", "blue"]'] * lists + [None] * (60 - lists), dtype=pl.String)
+    path = write(pl.read_csv(write(CLEAN)).with_columns(among=cells).write_csv())
+    assert any("'among' is no list" in note for note in rl.evaluate(path, "uniform").notes)
+
+
+def test_json_text_may_be_indented(write):
+    frame = pl.read_csv(write(CLEAN))
+    texts = pl.Series([json.dumps({"age": age}, indent=2) for age in frame["age"]])
+    assert numbers(frame.with_columns(context=texts)) == numbers(frame, context="age")

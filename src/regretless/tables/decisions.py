@@ -8,6 +8,7 @@ import polars as pl
 
 from regretless.numerics.arrays import Floats, Ints
 from regretless.tables.columns import plain, plainly_named
+from regretless.tables.export import unguarded
 from regretless.tables.files import end_to_end, fault_in, merged_arms
 from regretless.tables.matching import Mask
 from regretless.tables.numbers import numbers
@@ -47,7 +48,8 @@ def arms_of(
         notes.append("'among' is no list of arms in every row, and was left out.")
     listed = among.explode(empty_as_null=False, keep_nulls=False).fill_null("")
     spellings = listed.unique(maintain_order=True)
-    arms, (*of_files, of_listed) = merged_arms(files, reading, notes, as_text(spellings).to_list())
+    names = unguarded(as_text(spellings)).to_list()
+    arms, (*of_files, of_listed) = merged_arms(files, reading, notes, names)
     parts = [arm_of[each.grouped[0].codes] for each, arm_of in zip(files, of_files, strict=True)]
     chosen = end_to_end(parts)[order]
     if not is_listed:
@@ -64,15 +66,17 @@ def arms_of(
 
 
 def _lists_in(cells: pl.Series | None) -> pl.Series | None:
-    """The column or, if its cells are lists written as JSON, those."""
-    if cells is None or cells.dtype != pl.String or not cells.str.starts_with("[").all():
+    """The column or, if all its cells are lists written as JSON, those."""
+    if cells is None or cells.dtype != pl.String:
         return cells
-    distinct = cells.unique().drop_nulls()
+    distinct = cells.unique()
+    if distinct.is_empty() or not distinct.fill_null("").str.starts_with("[").all():
+        return cells
     try:
         lists = distinct.str.json_decode(pl.List(pl.String))
     except pl.exceptions.PolarsError:
         return cells
-    return lists.gather(cells.replace_strict(distinct, range(len(distinct)), default=None))
+    return lists.gather(cells.replace_strict(distinct, range(len(distinct))))
 
 
 def fractions_in(table: Table, name: str, decimal: str | None, least: float = 0.0) -> Floats:

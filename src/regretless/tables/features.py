@@ -14,6 +14,7 @@ from regretless.numerics.arrays import Floats
 from regretless.tables.cells import GAPS, LARGEST, code_of_text
 from regretless.tables.columns import column
 from regretless.tables.contexts import MOST_WORDS, Contexts, Words, read_contexts, remember
+from regretless.tables.export import unguarded
 from regretless.tables.numbers import numbers
 from regretless.tables.options import Reading
 from regretless.tables.sources import read_table
@@ -140,9 +141,9 @@ def read_arm_features(source: Any, arms: Sequence[Hashable]) -> Contexts:
             raise InputError(f"arm_features needs one row for each of the {len(arms):,} arms.")
         return read_contexts(source, ())
     table = read_table(source, Reading())
-    wanted = as_text(pl.Series([str(arm) for arm in arms]))
+    wanted = unguarded(as_text(pl.Series([str(arm) for arm in arms])))
     key = _column_of_arms(table, wanted)
-    labels = as_text(table.frame[key])
+    labels = unguarded(as_text(table.frame[key]))
     if not wanted.is_in(labels.implode()).all():
         labels, wanted = labels.str.to_lowercase(), wanted.str.to_lowercase()
     rows: dict[str, int] = {}
@@ -160,7 +161,7 @@ def _column_of_arms(table: Table, wanted: pl.Series) -> str:
     lower = wanted.str.to_lowercase()
 
     def merit(name: str) -> tuple[int, bool]:
-        held = as_text(table.frame[name]).str.to_lowercase()
+        held = unguarded(as_text(table.frame[name])).str.to_lowercase()
         return int(lower.is_in(held.implode()).sum()), not is_index(name)
 
     return max(table.frame.columns, key=merit)

@@ -168,7 +168,7 @@ def _unpacked(table: Table, name: str) -> pl.Series:
     """The column or, if its cells are JSON objects, as a database keeps contexts, those."""
     cells = table.frame[name]
     is_a_feature = name.startswith("context.")  # whose text may be anything
-    if is_a_feature or cells.dtype != pl.String or not cells.str.starts_with('{"').any():
+    if is_a_feature or cells.dtype != pl.String or not cells.str.contains(r'^\{\s*"').any():
         return cells
     objects = cells.replace("", None)
     check_json(f"{table.name}, column {name!r},", objects.str.join("\n").item().encode())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from regretless.errors import listing
 from regretless.tables.columns import column
+from regretless.tables.export import unguarded
 from regretless.tables.table import Table, as_text
 
 Mask = NDArray[np.bool_]
@@ -24,7 +25,7 @@ def cells_where(cells: pl.Series, test: Callable[[pl.Series], pl.Series]) -> Mas
 
 
 def holds(cells: pl.Series, values: Sequence[str]) -> Mask:
-    """Where the cell is one of the values, apart from case, spaces and a trailing ".0"."""
+    """Where the cell is one of the values, apart from case, spaces, a guard and a last ".0"."""
     wanted = _comparable(as_text(pl.Series(values, dtype=pl.String))).implode()
     if cells.dtype == pl.Boolean:
         return cells_where(
@@ -62,5 +63,5 @@ def _spelled_so(cells: pl.Series, value: str) -> Mask:
 
 
 def _comparable(text: pl.Series) -> pl.Series:
-    lower = text.str.to_lowercase()
+    lower = unguarded(text).str.to_lowercase()
     return lower.str.replace(r"^(-?\d+)[.,]0{1,2}$|^(\d{4}-\d\d-\d\d) 00:00:00(?:\.0+)?$", "$1$2")
