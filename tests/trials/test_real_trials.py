@@ -223,3 +223,13 @@ def test_an_arm_has_no_p_value_if_anothers_win_ended_its_comparison(design):
     good, best = rl.analyze(log, design=made, runs=999).to_dict()["comparisons"]
     assert (good["p_value"], good["decided_by"], good["effect"] > 0) == (None, "interval", True)
     assert (best["result"], best["decided_by"]) == ("better", "p_value")
+
+
+def test_uncoded_outcomes_are_listed_as_the_file_holds_them(design, write):
+    path = write("arm,outcome\nold,alive\nnew,pending\nnew,died\n")
+    with pytest.raises(rl.InputError, match=r"row 2.* holds 'alive', 'pending', 'died'\.$"):
+        rl.allocate(path, design=design())
+
+
+def test_a_trial_may_start_from_a_header_with_a_column_among(design, write):
+    assert rl.allocate(write("arm,outcome,among\n"), design=design()).summary().height == 2

@@ -29,21 +29,17 @@ def read_outcomes(table: Table, reading: AssignmentReading, of_trial: bool) -> t
         pending |= holds(cells, [*GAPS[reading.blank_is_zero :], "pending"]) & ~lost
         _refuse_unknown_outcomes(table, cells, reading, pending | lost)
     unknown = np.array([pending, lost & ~pending])
-    if unknown.any():
-        # A stand-in keeps the row. Rows with no arm stay blank, so that they are skipped.
-        filling = pl.Series(unknown.any(axis=0) & ~holds(table.frame[columns.arm[0]], [""]))
-        typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
-        own = cells.cast(pl.Float64) if typed and not reading.success else as_text(cells)
-        stand_in = pl.lit(reading.success[0] if reading.success else 0).cast(own.dtype)
-        filled = pl.when(filling).then(stand_in).otherwise(own).alias(columns.value)
-        table = replace(table, frame=table.frame.with_columns(filled))
-    records = read_records(table, columns, reading.model_copy(update={"missing": ()}))
+    if reading.success and unknown.any():
+        # A stand-in is not listed as a failure. Rows with no arm stay blank, and so are skipped.
+        filling = pl.Series((pending | lost) & ~holds(table.frame[columns.arm[0]], [""]))
+        filled = pl.when(filling).then(pl.lit(reading.success[0])).otherwise(as_text(cells))
+        table = replace(table, frame=table.frame.with_columns(filled.alias(columns.value)))
+    every_row = reading.model_copy(update={"missing": ()})
+    records = read_records(table, columns, every_row, pending | lost)
     if (kept := records.table.positions) is not None:
         unknown = unknown[
             :, kept if table.positions is None else table.positions.searchsorted(kept)
         ]
-    if reading.success and unknown.any():  # The stand-ins were read as successes.
-        records = replace(records, rewards=records.rewards * ~unknown.any(axis=0))
     return records, unknown
 
 

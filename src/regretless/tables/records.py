@@ -14,7 +14,7 @@ from regretless.tables import totals
 from regretless.tables.cells import GAPS
 from regretless.tables.columns import Columns
 from regretless.tables.labels import group_rows
-from regretless.tables.matching import holds, values_in
+from regretless.tables.matching import Mask, holds, values_in
 from regretless.tables.numbers import numbers
 from regretless.tables.options import Reading
 from regretless.tables.table import Table, as_text
@@ -78,8 +78,13 @@ class Records:
         return replace(self, table=self.table.only(keep), **rest)
 
 
-def read_records(table: Table, columns: Columns, reading: Reading) -> Records:
+def read_records(
+    table: Table, columns: Columns, reading: Reading, unknown: Mask | None = None
+) -> Records:
+    """The rows whose reward is `unknown` are kept with 0, whatever their cells hold."""
     records = _parsed(table, columns, reading)
+    if unknown is not None and unknown.any():
+        records = replace(records, rewards=np.where(unknown, 0.0, records.rewards))
     records = records.without(_blank_rows(records), None)
     records = records.without(_repeated_headers(records), "the header again")
     if reading.missing:
