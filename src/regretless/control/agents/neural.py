@@ -13,6 +13,7 @@ from jax import Array
 from regretless.control.agents import policies
 from regretless.control.agents.base import Actor, Learner, Task
 from regretless.control.agents.settings import ModelBased, Neural, PolicyBased
+from regretless.control.compilations import keep_compilations
 from regretless.control.models.base import Forecast, Model
 from regretless.control.models.imagination import Imagination
 from regretless.control.models.known import Known
@@ -57,6 +58,7 @@ class NeuralLearner(Learner, Generic[Own]):
                     f"These settings of {method.name} would hold {numbers:.1e} numbers at once, "
                     f"and the limit is {MOST_ARRAY_CELLS:.0e}. Lower {settings}."
                 )
+        keep_compilations()
         self._known = tuple(Known(*each, self.spaces) for each in task.known.items())
         self.real = method.model.real if isinstance(method, ModelBased) else np.float32
         # The steps of the last learning and the last fit, and how many rows that fit had.
