@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import regretless as rl
+from regretless.cli.app import app
 
 EXAMPLE = str(Path(__file__).parents[2] / "examples" / "headlines.csv")
 SMALL = ["--steps", "60", "--runs", "20", "--seed", "1"]
@@ -84,3 +86,8 @@ def test_a_mistake_is_one_message_and_status_2(run, words, message):
     code, out, err = run(*words)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+def test_help_names_the_value_of_every_flag(run, command):
+    assert not re.findall(r"--\S+ <(?:int|float|str|path|list)\b", run(command, "--help")[1])

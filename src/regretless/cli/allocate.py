@@ -21,7 +21,10 @@ def allocate(
     ],
     min_share: Annotated[
         float | None,
-        Option(help="The least fraction that any arm gets.  [default: 0.02 over all arms]"),
+        Option(
+            metavar="SHARE",
+            help="The least fraction that any arm gets.  [default: 0.02 over all arms]",
+        ),
     ] = None,
     policy: Annotated[
         str | None,

@@ -26,8 +26,8 @@ def analyze(
     design: Annotated[
         str | None, Option(metavar="DESIGN.toml", help="Add a test that replays this design.")
     ] = None,
-    runs: Annotated[int | None, Option(help="Replays of the design.  [default: 10000]")] = None,
-    seed: Annotated[int | None, Option(help="For the replays.  [default: 0]")] = None,
+    runs: Annotated[int | None, flags.count("Replays of the design.  [default: 10000]")] = None,
+    seed: Annotated[int | None, flags.count("For the replays.  [default: 0]")] = None,
     as_json: flags.Json = False,
     report: flags.Report = None,
 ) -> None:

@@ -20,7 +20,7 @@ def evaluate(
     policy: Annotated[list[str] | None, Option(metavar="SPEC", help=_POLICY)] = None,
     arm_features: flags.ArmFeatures = None,
     goal: flags.Goal = flags.GoalName.maximize,
-    seed: Annotated[int, Option(help="For folds, replay and draws.")] = 0,
+    seed: Annotated[int, flags.count("For folds, replay and draws.")] = 0,
     as_json: flags.Json = False,
     report: flags.Report = None,
 ) -> None:
