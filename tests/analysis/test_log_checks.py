@@ -121,6 +121,8 @@ def test_a_success_that_no_row_holds_is_refused(log, read):
     )
     with pytest.raises(rl.InputError, match=r"no row holds --success 'cure'\..*'cured'"):
         read(coded, success="cure")
+    with pytest.raises(rl.InputError, match="no row that --where keeps holds --success 'cured'"):
+        read(coded, success="cured", where={"reward": "ill"})
 
 
 def test_a_trial_may_have_had_no_success_yet():

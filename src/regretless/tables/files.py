@@ -43,7 +43,8 @@ def check_successes(
         return
     table, name = next(each for each in tables if each.frame.height), files[0].columns.value
     held = values_in(table.frame[column(table, name, "--reward")])
-    problem = f"no row holds --success {listing(reading.success)}. {name!r} holds {held}."
+    row = "row that --where keeps" if reading.where else "row"
+    problem = f"no {row} holds --success {listing(reading.success)}. {name!r} holds {held}."
     if not may_come:
         raise table.fault(problem)
     table.note(f"so far {problem}")
