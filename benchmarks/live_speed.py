@@ -152,6 +152,45 @@ def restarts(folder, turns, seconds):
                 print(f"| {kind} | {size:,} | {cells} | {peak:,.0f} |", flush=True)
 
 
+def library(folder, turns, seconds):
+    """`rl.Experiment` with no server, beside a bare commit of one row through SQLAlchemy."""
+    header(
+        "`decide` (µs)",
+        "`reward`",
+        "A bare commit",
+        "`decide_many` of 1,000, each",
+        "`export`, each",
+    )
+    for kind, store in stores(folder):
+        with rl.Experiment("own", ["a", "b", "c"], reward_mode="outcomes", store=store) as shop:
+            columns = zip(
+                *(library_turn(shop, folder, turn) for turn in range(turns + 1)), strict=True
+            )
+            print(f"| {kind} | {' | '.join(spread(each[1:]) for each in columns)} |", flush=True)
+            shop.delete()
+
+
+def library_turn(shop, folder, turn):
+    def micros(function, items, each=1):
+        started, results = time.perf_counter(), [*map(function, items)]
+        return (time.perf_counter() - started) / len(results) / each * 1e6, results
+
+    def bare_commit(_):
+        with shop.keeper.store.begin(write=True) as connection:
+            connection.exec_driver_sql("UPDATE regretless_heads SET clock = clock + 1e-6")
+
+    units = [f"{turn}-{at:06}" for at in range(20_500)]
+    single, made = micros(lambda unit: shop.decide(unit=unit), units[20_000:])
+    batches = [[{"unit": unit} for unit in units[at:20_000:20]] for at in range(20)]
+    return (
+        single,
+        micros(lambda decision: shop.reward(decision.id, decision.arm == "a"), made)[0],
+        micros(bare_commit, made)[0],
+        micros(shop.decide_many, batches, 1_000)[0],
+        micros(shop.export, [folder / "log.parquet"], shop.status().decisions)[0],
+    )
+
+
 def megabytes(process, field):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
@@ -159,12 +198,12 @@ def megabytes(process, field):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["rates", "restarts"])
+    parser.add_argument("--only", choices=["rates", "library", "restarts"])
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=3)
     options = parser.parse_args()
     os.sched_setaffinity(0, {CORES[-1]})
-    for part in (rates, restarts):
+    for part in (rates, library, restarts):
         if options.only in (None, part.__name__):
             with tempfile.TemporaryDirectory(dir=".") as scratch:
                 part(Path(scratch).resolve(), options.turns, options.seconds)

@@ -33,6 +33,7 @@ MOST_COMPARED_ARMS = 1_000  # in a log to analyze
 MOST_REPLAYS = 1_000_000  # of a design, in a randomization test
 MOST_LIVE_ARMS = 10_000
 MOST_IN_A_BATCH = 10_000  # decisions or rewards
+MOST_BATCH_CELLS = 5_000_000  # its length times the arms, with contexts or `among`
 MOST_EVENTS = 1_000  # rewards for one decision
 LONGEST_NAME = 256  # characters in an id, a unit, an event, or an experiment's or arm's name
 LARGEST_CONTEXT = 65_536  # characters, as JSON

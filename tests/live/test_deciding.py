@@ -1,4 +1,5 @@
 import threading
+import uuid
 from collections import Counter
 from itertools import cycle
 
@@ -245,3 +246,9 @@ def test_a_batch_cannot_take_all_memory(experiment):
         with pytest.raises(rl.InputError, match="up to 500 requests"):
             shop.decide_many([ask] * 501)
     assert ASK.python({"among": [1, 2] * 5_000}).among == (1, 2)
+
+
+def test_a_key_may_be_a_uuid_or_any_integer(experiment):
+    shop, key = experiment(), uuid.UUID(int=5)
+    assert shop.decide(id=key, unit=np.int64(7)) == shop.decide(id=str(key), unit="7")
+    assert shop.reward(key, 1).status == "counted"

@@ -106,5 +106,14 @@ def test_an_empty_log_and_a_bad_name(experiment, path):
 def test_an_arm_with_an_odd_name_can_win(experiment, arms):
     shop = experiment("shop", arms, "uniform")
     visit(shop, dict(zip(arms, [0.1, 0.9], strict=True)), 1)
-    assert rl.analyze(shop.log(), control=shop.analyze().control, probability="probability").winner
+    assert rl.analyze(shop.log(), control=shop.analyze().control).winner
     assert shop.stop() == arms[1]
+
+
+def test_an_export_carries_its_goal_and_its_control(experiment, path):
+    shop = experiment("shop", ["👍", "-", "old"], "uniform", goal="minimize", control="-")
+    visit(shop, {"👍": 0.6, "-": 0.4, "old": 0.1}, 1, 2_000)
+    shop.export(path)
+    assert (rl.analyze(path).control, rl.analyze(path).winner) == ("-", "old")
+    assert rl.analyze(path, goal="maximize", control="old").winner == "👍"
+    assert rl.evaluate(path, ["fixed:arm=old", "fixed:arm=👍"]).winner == "fixed:arm=old"

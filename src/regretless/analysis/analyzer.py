@@ -20,6 +20,7 @@ from regretless.errors import InputError, listing
 from regretless.numerics.arrays import Ints
 from regretless.reports.formatting import quoted
 from regretless.tables.assignments import Assignments, read_assignments
+from regretless.tables.decisions import goal_of, stated
 from regretless.tables.naming import position_of
 from regretless.tables.options import AssignmentReading
 from regretless.tables.sources import Source
@@ -38,7 +39,7 @@ def analyze(
     /,
     *,
     control: Any = None,
-    goal: Goal = "maximize",
+    goal: Goal | None = None,
     fixed_size: bool = False,
     fixed_split: bool = False,
     replay: Callable[[Assignments], Replay] | None = None,
@@ -51,8 +52,8 @@ def analyze(
     >>> analyze(log, control="old").winner
     'new'
     """
-    sign = sign_of(goal)
     log = read_assignments(source, AssignmentReading(**reading), of_trial=replay is not None)
+    sign = sign_of(goal := goal or goal_of(log.tables))
     findings = [Check("order", checks.out_of_order(log))] * (log.ordering.by is not None)
     replayed = replay(log) if replay else None
     log = replayed.log if replayed else _first_of_each_unit(log, findings)
@@ -130,7 +131,8 @@ def _first_of_each_unit(log: Assignments, findings: list[Check]) -> Assignments:
 
 
 def _control_of(log: Assignments, control: Any) -> int:
-    for name in ("control", "placebo") if control is None else (control,):
+    usual = filter(None, [stated(log.tables, "control_arm"), "control", "placebo"])
+    for name in usual if control is None else (control,):
         if (found := position_of(name, log.arms)) is not None:
             if len(log.arms) < 2:
                 raise InputError(f"{log.name} holds only the control, so nothing can be compared.")

@@ -17,6 +17,7 @@ from regretless.bandits.specs import expand_spec
 from regretless.bandits.state import Goal, sign_of
 from regretless.numerics.streams import resolve_seed
 from regretless.tables.columns import in_words, plain
+from regretless.tables.decisions import goal_of
 from regretless.tables.features import read_arm_features
 from regretless.tables.logs import Log, read_log
 from regretless.tables.options import LogReading
@@ -42,7 +43,7 @@ def evaluate(
     log: Source,
     policies: Any = None,
     *,
-    goal: Goal = "maximize",
+    goal: Goal | None = None,
     arm_features: Any = None,
     seed: int | None = None,
     progress: Callable[[float], None] | None = None,
@@ -54,7 +55,8 @@ def evaluate(
         log: a path or a frame, or several in the order of time, with a row for each decision.
         policies: one or several, or a dict of them by name. Each is a policy or its spec, a
             `Bandit` or its file, or `column:NAME` for its probabilities of the logged arms.
-        goal: whether larger or smaller rewards are better.
+        goal: whether larger or smaller rewards are better. By default larger, unless a column
+            `goal` says "minimize".
         arm_features: a table or a dict that describes each arm, for contextual policies.
         seed: for folds, replay and draws. By default 0, so that a log always gives one answer.
         progress: called now and then with the fraction done.
@@ -64,10 +66,11 @@ def evaluate(
     >>> evaluate(log, "fixed:arm=a").winner
     'fixed:arm=a'
     """
-    sign, seed = sign_of(goal), resolve_seed(0 if seed is None else seed)
+    seed = resolve_seed(0 if seed is None else seed)
     named = by_name(DEFAULT_POLICIES if policies is None else policies, _alternatives, _name)
     targets = [(name, as_target(each)) for name, each in named]
     read = read_log(log, LogReading(**options))
+    sign = sign_of(goal := goal or goal_of(read.tables))
     described = read.arm_features if arm_features is None else arm_features
     features = None if described is None else read_arm_features(described, read.arms)
     plans = [plan_for(name, target, Setting(read, sign, features)) for name, target in targets]

@@ -30,7 +30,7 @@ def allocate(
         str | None,
         Option(metavar="SPEC", help="thompson (the default), with priors if you like, or top-two."),
     ] = None,
-    goal: flags.GoalOrDesigns = None,
+    goal: flags.GoalOrFiles = None,
     design: Annotated[
         str | None,
         Option(metavar="DESIGN.toml", help="Apply a trial's design to one row per patient."),

@@ -20,7 +20,7 @@ def analyze(
     reading: dict[str, Any],
     logs: Annotated[list[str], Argument(metavar="LOG...", help=_LOG)],
     control: Annotated[str | None, Option(metavar="ARM", help=_CONTROL)] = None,
-    goal: flags.GoalOrDesigns = None,
+    goal: flags.GoalOrFiles = None,
     fixed_size: Annotated[bool, Option("--fixed-size", help=_SIZE)] = False,
     fixed_split: Annotated[bool, Option("--fixed-split", help=_SPLIT)] = False,
     design: Annotated[

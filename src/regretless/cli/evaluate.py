@@ -19,7 +19,7 @@ def evaluate(
     logs: Annotated[list[str], Argument(metavar="LOG...", help=_LOG)],
     policy: Annotated[list[str] | None, Option(metavar="SPEC", help=_POLICY)] = None,
     arm_features: flags.ArmFeatures = None,
-    goal: flags.Goal = flags.GoalName.maximize,
+    goal: flags.GoalOrFiles = None,
     seed: Annotated[int, flags.count("For folds, replay and draws.")] = 0,
     as_json: flags.Json = False,
     report: flags.Report = None,
@@ -32,7 +32,7 @@ def evaluate(
         result = evaluator.evaluate(
             logs,
             policy or None,
-            goal=goal.value,
+            goal=goal.value if goal else None,
             arm_features=arm_features,
             seed=seed,
             progress=progress,

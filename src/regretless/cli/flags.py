@@ -30,11 +30,11 @@ def _text(metavar: str, description: str) -> Any:
 Goal = Annotated[
     GoalName, Option(case_sensitive=False, help="Whether larger or smaller rewards are better.")
 ]
-GoalOrDesigns = Annotated[
+GoalOrFiles = Annotated[
     GoalName | None,
     Option(
         case_sensitive=False,
-        help="Whether larger or smaller rewards are better.  [default: maximize, or the design's]",
+        help="Whether larger or smaller rewards are better.  [default: the file's, or maximize]",
     ),
 ]
 Jobs = Annotated[int | None, count("Cores to use.  [default: all, on long work]")]

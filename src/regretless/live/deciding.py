@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from regretless.errors import ConflictError, InputError
+from regretless.limits import MOST_BATCH_CELLS
 from regretless.live import lookup
 from regretless.live.keeper import Keeper
 from regretless.live.messages import Ask, Decision, Prefetch
@@ -15,7 +16,6 @@ from regretless.live.store.ledger import Ledger, keyed, spanning
 from regretless.live.store.schema import decisions, ids, offers, splits
 
 OFFER_SECONDS = 86_400
-MOST_CELLS = 5_000_000  # arms times the requests in a batch that need probabilities of their own
 
 Row = tuple[Any, ...]  # of a decision, which begins as `lookup.Logged` does
 _NUMBER, _ID, _, _UNIT, _ARM, _PROBABILITY = range(6)
@@ -127,7 +127,7 @@ class _Desk:
 
     def _checked(self, call: Sequence[Ask]) -> list[Menu] | InputError:
         """Each request's menu. Nothing changes unless the whole call is sound."""
-        if len(call) > (most := MOST_CELLS // len(self.arms)) and (
+        if len(call) > (most := MOST_BATCH_CELLS // len(self.arms)) and (
             self.keeper.model.is_contextual or any(ask.among or ask.context for ask in call)
         ):
             return InputError(

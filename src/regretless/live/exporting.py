@@ -110,6 +110,8 @@ class Log:
             late_reward="late",
             extra_reward="extra",
             reassigned="reassigned",
+            goal=pl.lit(plan.goal),
+            control_arm=pl.lit(str(plan.baseline)),
             holdout="held_out",
         )
         contexts = [] if bare else self._contexts(rows["context"].to_list())

@@ -18,9 +18,7 @@ def effects(name: str, plan: Plan, log: pl.DataFrame, control: Arm | None = None
     rows = _first_decisions(name, log).select(
         "order", "arm", "probability", "reward", "pending", pl.col(r"^(among|probability_.*)$")
     )
-    found = analyze(
-        rows, control=control, goal=plan.goal, probability="probability", match_case=True
-    )
+    found = analyze(rows, control=control, goal=plan.goal, match_case=True)
     return _named(found, name)
 
 

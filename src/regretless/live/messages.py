@@ -6,11 +6,14 @@ from decimal import Decimal
 from itertools import islice
 from numbers import Integral, Real
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
+from uuid import UUID
 
 import numpy as np
 from pydantic import (
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
     PlainValidator,
     StringConstraints,
     TypeAdapter,
@@ -18,7 +21,7 @@ from pydantic import (
     WithJsonSchema,
 )
 from pydantic.dataclasses import dataclass
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import CoreSchema, PydanticSerializationError, core_schema, to_json
 
 from regretless.bandits import checks
 from regretless.errors import InputError
@@ -96,8 +99,19 @@ def _among(given: Any) -> tuple[Arm, ...] | None:
     return tuple(dict.fromkeys(arms))  # Menus are kept by this, so repeats would take memory.
 
 
+def _key_schema(kind: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    """From Python a key may also be a UUID or one of NumPy's integers. JSON pays nothing for it."""
+    text = handler(kind)
+    spelled = core_schema.no_info_before_validator_function(
+        lambda key: str(key) if isinstance(key, UUID | np.integer) else key, text
+    )
+    return core_schema.json_or_python_schema(text, spelled)
+
+
 Key = Annotated[
-    str, StringConstraints(min_length=1, max_length=LONGEST_NAME, pattern=r"^[^\x00]*$")
+    str,
+    StringConstraints(min_length=1, max_length=LONGEST_NAME, pattern=r"^[^\x00]*$"),
+    GetPydanticSchema(_key_schema),
 ]
 _Context = Annotated[
     Context | None, PlainValidator(_context), WithJsonSchema({"type": ["object", "array", "null"]})

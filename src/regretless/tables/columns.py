@@ -150,7 +150,9 @@ def find_columns(table: Table, reading: Reading) -> Columns:
 
 
 def plainly_named(table: Table, part: str) -> list[str]:
-    return [name for name in table.frame.columns if _part_of(name) == part]
+    found = [name for name in table.frame.columns if _part_of(name) == part]
+    # Beside `probability`, a name like `probability_?` is that of an arm named without letters.
+    return [name for name in found if not (part in found and name.startswith("probability_"))]
 
 
 def column(table: Table, name: str, flag: str) -> str:

@@ -1,7 +1,7 @@
 """What every log of single decisions has: arms, the arms on offer, and probabilities."""
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -119,3 +119,16 @@ def rows_stand_for(tables: Sequence[Table], decimal: str | None) -> Floats | Non
         parts.append(1 / kept)
     counts = end_to_end(parts)
     return counts / counts.mean() if counts.min() < counts.max() else None
+
+
+def stated(tables: Sequence[Table], name: str) -> str | None:
+    """What a column says of the whole log, if it holds one value throughout."""
+    if not all(name in table.frame.columns for table in tables):
+        return None
+    values = {value for table in tables for value in as_text(table.frame[name].unique())}
+    return values.pop() if len(values) == 1 else None
+
+
+def goal_of(tables: Sequence[Table]) -> Literal["maximize", "minimize"]:
+    """The goal where the user gives none."""
+    return "minimize" if stated(tables, "goal") == "minimize" else "maximize"

@@ -51,7 +51,7 @@ class Log:
     arm_features: Any
     columns: dict[str, Any]
     notes: list[str]
-    _tables: Sequence[Table]
+    tables: Sequence[Table]
     _reading: LogReading
     _order: Ints | slice  # of the tables' rows
 
@@ -67,11 +67,11 @@ class Log:
     def fractions(self, name: str, flag: str) -> Floats:
         """Another column of probabilities, which may be 0."""
         decimal = self._reading.decimal
-        parts = [fractions_in(each, column(each, name, flag), decimal) for each in self._tables]
+        parts = [fractions_in(each, column(each, name, flag), decimal) for each in self.tables]
         return end_to_end(parts)[self._order]
 
     def fault(self, problem: str, row: int) -> InputError:
-        return fault_in(self._tables, problem, int(np.arange(len(self))[self._order][row]))
+        return fault_in(self.tables, problem, int(np.arange(len(self))[self._order][row]))
 
     def named_contexts(self, names: Sequence[str]) -> Contexts:
         """The features with these names, from columns named alike or `context.` and alike."""
@@ -81,7 +81,7 @@ class Log:
             kinds, sought = table.frame.schema.items(), {*wanted, "context"}
             return [name for name, kind in kinds if plain(name) in sought or kind == pl.Struct]
 
-        found = _contexts(self._tables, columns, self._reading.decimal)
+        found = _contexts(self.tables, columns, self._reading.decimal)
         own = [name if name in names else wanted.get(plain(name), name) for name in found.names]
         return Contexts(own, found.cells[self._order], found.words)
 
@@ -123,7 +123,7 @@ def read_log(sources: Source, reading: LogReading) -> Log:
         arm_features=features if any(features.values()) and features.keys() >= {*arms} else None,
         columns=files[0].columns.named() | {"probability": logged[0], "context": [*contexts.names]},
         notes=notes,
-        _tables=kept,
+        tables=kept,
         _reading=reading,
         _order=order,
     )

@@ -80,8 +80,8 @@ def analyze(
     Args:
         source: one row for each assignment, with arm, reward and probability, as a path, a frame,
             or a list of them. `docs/analyzing.md` has the other columns.
-        control: by default the design's, or the arm named control or placebo.
-        goal: whether larger rewards are better, as by default, or smaller.
+        control: by default the design's, or the log's, or the arm named control or placebo.
+        goal: whether larger rewards are better or smaller. By default the design's or the log's.
         fixed_size: the size was set in advance, which allows the batch-stratified interval.
         fixed_split: so was the split, which allows the classical one and needs no probabilities.
         design: a `Design` or its TOML file, for a randomization test that replays it.
@@ -100,7 +100,7 @@ def analyze(
     }
     if design is None:
         _refuse({"runs": runs, "seed": seed}, "needs --design")
-        return analyzer.analyze(source, control=control, goal=goal or "maximize", **settings)
+        return analyzer.analyze(source, control=control, goal=goal, **settings)
     from regretless.bandits.checks import whole
     from regretless.limits import MOST_REPLAYS
     from regretless.numerics.streams import resolve_seed
