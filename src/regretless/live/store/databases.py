@@ -144,8 +144,9 @@ def _write_ahead(connection: sqlite3.Connection) -> None:
 
 @cache
 def _insertion(table: sa.Table, rows: int) -> str:
-    row = f"({','.join('?' * len(table.c))})"
-    return f"INSERT INTO {table.name} ({','.join(table.c.keys())}) VALUES {','.join([row] * rows)}"
+    """A failure rolls back the transaction, so OR FAIL spares the statement its own journal."""
+    values = ",".join([f"({','.join('?' * len(table.c))})"] * rows)
+    return f"INSERT OR FAIL INTO {table.name} ({','.join(table.c.keys())}) VALUES {values}"
 
 
 class PostgreSQL:
