@@ -74,7 +74,8 @@ def test_a_report_of_any_size(experiment, tmp_path, arms, decisions):
     visit(shop, dict.fromkeys(range(arms), 0.5), 1, decisions)
     shop.report(tmp_path / "shop.html")
     page = (tmp_path / "shop.html").read_text()
-    assert ("No winner yet." in page, "Traffic over time" in page) == (True, decisions > 0)
+    verdict = "No winner yet." if arms <= 100 else "<strong>This page tests up to 100 arms."
+    assert (verdict in page, "Traffic over time" in page) == (True, decisions > 0)
     assert f"Decisions: {decisions}," in shop._repr_html_()
 
 

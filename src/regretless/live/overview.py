@@ -61,6 +61,8 @@ class Overview:
         evidence = effects if isinstance(effects, str) else effects.verdict
         if chosen is not None:
             return f"Stopped on {quoted(chosen)}. {evidence}"
+        if effects is _TOO_MANY:
+            return evidence
         if isinstance(effects, str) or effects.winner is None:
             return f"No winner yet. {evidence}"
         # Each arm is tested against the control only, so it has beaten no other arm by that alone.
