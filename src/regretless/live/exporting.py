@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from regretless.errors import InputError
 from regretless.limits import MOST_FEATURES
@@ -136,7 +136,7 @@ class Log:
         """A column for each feature. Names beyond the limit stay together, as JSON."""
         if not any(texts):
             return []
-        rows = from_json(f"[{','.join(text or '{}' for text in texts)}]")
+        rows = lessons.features_in(texts)
         names = list(dict.fromkeys(name for row in rows for name in row))
         new = [name for name in names if name not in self._features]
         self._features.update(new[: MOST_FEATURES - len(self._features)])

@@ -7,7 +7,7 @@ numbers. A position counts along the one or the other, and is the same in every 
 
 import io
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -71,6 +71,11 @@ class Lessons(NamedTuple):
         return cls(arrays["arms"], arrays["rewards"], None, contexts)
 
 
+def features_in(texts: Iterable[str | None]) -> list[dict[str, Any]]:
+    """Logged contexts as dicts, which are empty where there was none."""
+    return from_json(f"[{','.join(text or '{}' for text in texts)}]")  # type: ignore[no-any-return]
+
+
 def first_after(ledger: Ledger, after: int, last: int, since: float) -> tuple[int, float] | None:
     """The position and time of the first of these decisions that is no older than `since`."""
     row = ledger.between(_FIRST_AFTER, after, last, since=since).first()
@@ -107,6 +112,6 @@ def _lessons(rows: Sequence[Any], plan: Plan, with_contexts: bool = True) -> Les
     earned, arms, probabilities, texts, _ = zip(*rows, strict=True) if rows else [()] * 5
     contexts = None
     if with_contexts and any(texts):
-        contexts = read_contexts(from_json(f"[{','.join(text or '{}' for text in texts)}]"), ())
+        contexts = read_contexts(features_in(texts), ())
     amounts = np.array([each or 0.0 for each in earned])
     return Lessons(np.array(arms, dtype=np.int64), amounts, np.array(probabilities), contexts)
